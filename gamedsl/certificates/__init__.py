@@ -1,0 +1,1 @@
+"""Gaps, residuals and feasibility, from a form and an answer alone."""

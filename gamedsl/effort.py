@@ -1,0 +1,58 @@
+"""How hard a query may work: its tolerance, its time, its seed, and whom it tells of its progress."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from time import monotonic
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import numpy as np
+
+OPEN_ENDED_SECONDS = 60.0
+
+
+@dataclass
+class Effort:
+    """Every solver takes one, asks `expired()` at least once a second, and then returns its best answer so far."""
+
+    tolerance: float | None = None  # an absolute bound on the gap; None leaves it to the method
+    time_limit: float | None = None
+    seed: int = field(default_factory=lambda: int.from_bytes(os.urandom(16)))
+    on_progress: Callable[[str], None] | None = None
+    interrupted: bool = False
+    started: float = field(default_factory=monotonic)
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        import numpy as np
+
+        return np.random.default_rng(self.seed)
+
+    def open_ended(self) -> Effort:
+        """Marks the work as a search that may never finish, so that it has a time limit even if none was given."""
+        if self.time_limit is None:
+            self.time_limit = OPEN_ENDED_SECONDS
+        return self
+
+    def elapsed(self) -> float:
+        return monotonic() - self.started
+
+    def remaining(self) -> float:
+        if self.interrupted:
+            return 0.0
+        return math.inf if self.time_limit is None else max(0.0, self.time_limit - self.elapsed())
+
+    def expired(self) -> bool:
+        return self.remaining() <= 0
+
+    def tolerance_or(self, default: float) -> float:
+        return default if self.tolerance is None else self.tolerance
+
+    def progress(self, text: str) -> None:
+        if self.on_progress:
+            self.on_progress(text)

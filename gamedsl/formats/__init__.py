@@ -1,0 +1,1 @@
+"""Other tools' files to and from forms, and tables."""

@@ -1,0 +1,52 @@
+"""A sparse matrix as plain arrays: kernels take these, and a small model never pays for importing SciPy."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Sparse:
+    """Compressed rows. A column may repeat within a row, and then its entries add up."""
+
+    indptr: np.ndarray
+    indices: np.ndarray
+    data: np.ndarray
+    width: int
+
+    @classmethod
+    def from_entries(cls, rows: np.ndarray, columns: np.ndarray, data: np.ndarray, shape: tuple[int, int]) -> Sparse:
+        order = np.argsort(rows, kind="stable")
+        return cls(offsets(np.bincount(rows, minlength=shape[0])), columns[order], data[order], shape[1])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.indptr) - 1, self.width
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """The row of each entry."""
+        return np.repeat(np.arange(self.shape[0], dtype=np.int32), np.diff(self.indptr))
+
+    @cached_property
+    def scipy(self) -> Any:
+        from scipy.sparse import csr_array
+
+        return csr_array((self.data, self.indices, self.indptr), shape=self.shape)
+
+
+def offsets(counts: np.ndarray) -> np.ndarray:
+    """Where each of the runs with these lengths starts, and where the last ends."""
+    starts = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=starts[1:])
+    return starts
+
+
+def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """`arange(start, start + count)` of each pair, joined."""
+    ends = np.cumsum(counts)
+    return np.repeat(starts - (ends - counts), counts) + np.arange(ends[-1] if len(ends) else 0)

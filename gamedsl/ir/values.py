@@ -1,0 +1,77 @@
+"""Single values of the language as Python objects, their text, and the codes of symbols.
+
+A number or bool is itself, a symbol is a `str`, `none` is `None`, a tuple is a `tuple`, and a table row is its key.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Integral, Rational, Real
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Tagged:
+    """A value such as `open(left)`."""
+
+    tag: str
+    arguments: tuple[Any, ...]
+
+
+class ArrayValue(tuple[Any, ...]):
+    """The entries of an array, in the order of its index set."""
+
+
+class SetValue(tuple[Any, ...]):
+    """The members of a set, in order."""
+
+
+Atom = str | Tagged | None
+
+# One table serves all models, so that a strategy's symbols are its model's. No result depends on the order of codes.
+ATOMS: list[Atom] = [None]
+_codes: dict[Atom, int] = {None: 0}
+_lock = threading.Lock()
+
+
+def code_of(atom: Atom) -> int:
+    if (code := _codes.get(atom)) is None:
+        with _lock:
+            if (code := _codes.setdefault(atom, len(ATOMS))) == len(ATOMS):
+                ATOMS.append(atom)
+    return code
+
+
+def codes_of(atoms: Iterable[Atom]) -> np.ndarray:
+    return np.fromiter(map(code_of, atoms), np.int32)
+
+
+def label(value: Any) -> str:
+    """The value as a model would write it, with symbols bare."""
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return "none"
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, Integral | Rational):
+        return str(value)
+    if isinstance(value, Real):
+        return f"{float(value) + 0.0:.15g}"
+    if isinstance(value, Tagged):
+        return f"{value.tag}({_joined(value.arguments)})"
+    if isinstance(value, ArrayValue | list):
+        return f"[{_joined(value)}]"
+    if isinstance(value, SetValue | set | frozenset):
+        return f"{{{_joined(value)}}}"
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{label(key)}: {label(item)}" for key, item in value.items()) + "}"
+    return f"({_joined(value)})" if isinstance(value, tuple) else str(value)
+
+
+def _joined(values: Iterable[Any]) -> str:
+    return ", ".join(map(label, values))

@@ -1,0 +1,43 @@
+"""Loops that are sequential by nature. Numba compiles them, but only when the work repays loading it."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Loading Numba takes about 0.55 s, in which plain Python does some 2 million array steps.
+WORTH_COMPILING = 2_000_000
+
+_unregistered: list[Callable[..., Any]] = []
+
+
+def inner(function: Function) -> Function:
+    """Marks a plain function that kernels call."""
+    _unregistered.append(function)
+    return function
+
+
+class Kernel:
+    """`@Kernel` on a function of arrays and numbers. Call it as `f.sized(steps)(...)`."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.plain = function
+        self._compiled: Callable[..., Any] | None = None
+        self._plain_steps = 0.0
+
+    def sized(self, steps: float) -> Callable[..., Any]:
+        """The faster form for about `steps` scalar operations. Small calls add up, and then get the compiled one."""
+        self._plain_steps += steps
+        return self.compiled if self._plain_steps > WORTH_COMPILING else self.plain
+
+    @property
+    def compiled(self) -> Callable[..., Any]:
+        if self._compiled is None:
+            import numba
+            from numba.extending import register_jitable
+
+            while _unregistered:
+                register_jitable(_unregistered.pop())
+            self._compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(self.plain)
+            self._plain_steps = float("inf")
+        return self._compiled

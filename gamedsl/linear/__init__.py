@@ -1,0 +1,1 @@
+"""Sparse linear and integer programs, and the back ends that solve them."""

@@ -1,0 +1,1 @@
+"""The IR to the forms that solvers take."""

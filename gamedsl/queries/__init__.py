@@ -1,0 +1,1 @@
+"""The public functions: pick a method, lower, solve, certify, return a result."""

@@ -1,0 +1,42 @@
+"""Checks of a query's arguments, with the errors that a user reads."""
+
+import math
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+from gamedsl.diagnostics import ModelError, did_you_mean
+from gamedsl.ir.values import label
+
+
+def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+        raise ModelError(f"`{name}` must be a number{_within(low, high)}, not {label(value)}")
+    return float(value)
+
+
+def whole(name: str, value: Any, low: float = 0, high: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high or value % 1 != 0:
+        raise ModelError(f"`{name}` must be a whole number{_within(low, high)}, not {label(value)}")
+    return int(float(value))
+
+
+def flag(name: str, value: Any) -> bool:
+    if value not in (True, False):
+        raise ModelError(f"`{name}` must be true or false, not {label(value)}")
+    return bool(value)
+
+
+def position(noun: str, value: Any, labels: Sequence[str]) -> int:
+    """Where a value from a `solve` line, or its text from Python, stands among a form's labels."""
+    text = label(value)
+    for index, known in enumerate(labels):
+        if known == text:
+            return index
+    raise ModelError(f"there is no {noun} `{text}`", hint=did_you_mean(text, labels, f"{noun}s"))
+
+
+def _within(low: float, high: float) -> str:
+    if high == math.inf:
+        return "" if low == -math.inf else f", {low:g} or more"
+    return f" from {low:g} to {high:g}"

@@ -1,0 +1,65 @@
+"""The table of queries and methods. It imports no solver, so that any shell can read it at once."""
+
+from gamedsl.registry import deep, experience, fitting, games, interactive, planning, repeated, security
+from gamedsl.registry.rows import Argument, Method, NotApplicable, Query, Traits
+
+__all__ = ["COMMON", "METHODS", "QUERIES", "Argument", "Method", "NotApplicable", "Query", "Traits", "arguments_of"]
+
+COMMON = (
+    Argument("method", "the method's name; by default the best for the model's structure"),
+    Argument("tolerance", "an absolute bound on `gap`"),
+    Argument("time_limit", "seconds, after which the best answer so far is given"),
+    Argument("seed", "a whole number that fixes all random draws; without it one is drawn and reported"),
+)
+
+DESCRIBE = Method(
+    "describe",
+    "count",
+    "describe:describe",
+    "Lists the model where it fits, and counts.",
+    "any model",
+    lambda traits, _: traits.kind not in ("result", "foreign"),
+)
+
+METHODS: tuple[Method, ...] = (
+    DESCRIBE,
+    *games.METHODS,
+    *security.METHODS,
+    *planning.METHODS,
+    *interactive.METHODS,
+    *experience.METHODS,
+    *repeated.METHODS,
+    *fitting.METHODS,
+    *deep.METHODS,
+)
+
+_QUERIES = (
+    Query("describe", "A model's class and sizes."),
+    Query("nash", "A Nash equilibrium, or all of them."),
+    Query("dominance", "The actions that survive iterated dominance."),
+    Query("minmax", "The least that the others can hold each player to."),
+    Query("correlated", "The best correlated equilibrium."),
+    Query("qre", "The logit quantal response equilibrium.", ("rationality",)),
+    Query("subgame_perfect", "A subgame-perfect equilibrium."),
+    Query("dynamics", "Where learning or evolution leads.", ("strategies",)),
+    Query("stackelberg", "The leader's or defender's best commitment."),
+    Query("roster", "Deployments drawn day by day from a `stackelberg` result.", ("days",)),
+    Query("plan", "An optimal policy, or a best response."),
+    Query("track", "The belief after each action and observation.", ("history",)),
+    Query("simulate", "Returns and traces of sampled play.", ("seats",)),
+    Query("learn", "A policy from experience alone."),
+    Query("tournament", "Each strategy's score against each in repeated play.", ("strategies",)),
+    Query("sustain", "The discounts at which a profile of strategies is stable.", ("strategies",)),
+    Query("folk", "The payoffs that repeated play can sustain."),
+    Query("evolve", "A strategy or plan bred by a genetic algorithm."),
+    Query("optimize", "The best decision of a problem."),
+    Query("fit", "The model with its unknowns learned from a table.", ("data",)),
+    Query("survey", "Groups of targets for experts to score."),
+)
+QUERIES = {query.name: query for query in _QUERIES if any(method.query == query.name for method in METHODS)}
+
+
+def arguments_of(query: str) -> dict[str, Argument]:
+    """Every argument that some method of the query takes."""
+    own = [argument for method in METHODS if method.query == query for argument in method.arguments]
+    return {argument.name: argument for argument in (*own, *COMMON)}

@@ -1,0 +1,5 @@
+"""Methods for learning with neural networks."""
+
+from gamedsl.registry.rows import Method
+
+METHODS: tuple[Method, ...] = ()

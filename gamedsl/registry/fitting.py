@@ -1,0 +1,5 @@
+"""Methods for learning a model's unknowns."""
+
+from gamedsl.registry.rows import Method
+
+METHODS: tuple[Method, ...] = ()

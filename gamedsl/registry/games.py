@@ -1,0 +1,5 @@
+"""Methods for matrix games and trees."""
+
+from gamedsl.registry.rows import Method
+
+METHODS: tuple[Method, ...] = ()

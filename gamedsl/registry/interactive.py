@@ -1,0 +1,5 @@
+"""Methods for beliefs and teams."""
+
+from gamedsl.registry.rows import Method
+
+METHODS: tuple[Method, ...] = ()

@@ -1,0 +1,52 @@
+"""What the table says of a query, a method and an argument."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What is known of a query's subject before anything is listed."""
+
+    # A model's keyword, `belief` or `strategy`; `result`; or `foreign` for a table or another library's object.
+    kind: str
+    players: int = 0
+    has_state: bool = False
+    continuous: bool = False  # it draws or chooses a real
+    discount: float = 1.0
+    horizon: int | None = None
+
+
+@dataclass(frozen=True)
+class Argument:
+    """In a `solve` line a `value` is evaluated, `names` are words left as they stand, and an `expression` is text."""
+
+    name: str
+    help: str
+    kind: Literal["value", "names", "expression"] = "value"
+
+
+@dataclass(frozen=True)
+class Query:
+    name: str
+    summary: str
+    positional: tuple[str, ...] = ()  # the arguments that may follow the model without their names
+
+
+@dataclass(frozen=True)
+class Method:
+    """One way to answer a query. The first row that applies and takes all the given arguments is tried first."""
+
+    query: str
+    name: str
+    runner: str  # `module:function` under gamedsl.queries, called as function(model, effort, **arguments)
+    summary: str
+    needs: str  # `applies` in words that follow "needs": "a two-player game"
+    applies: Callable[[Traits, Mapping[str, Any]], bool]
+    arguments: tuple[Argument, ...] = ()
+    automatic: bool = True  # else it runs only when named
+
+
+class NotApplicable(Exception):
+    """A runner found that it cannot answer, or its answer failed the check. The next method is tried."""

@@ -1,0 +1,5 @@
+"""Methods for security games."""
+
+from gamedsl.registry.rows import Method
+
+METHODS: tuple[Method, ...] = ()
