@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -25,8 +25,8 @@ class Controller(ListedSeat):
     """
 
     nodes: Labels
-    actions: Labels
-    percepts: Sequence[Percept]
+    actions: Labels = field()
+    percepts: Sequence[Percept] = field()
     initial: np.ndarray  # (nodes,)
     play: np.ndarray  # (nodes, actions)
     # (nodes * actions * percepts, nodes), by the action as it was played; or (nodes * percepts, nodes) where that is
