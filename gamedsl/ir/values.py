@@ -1,13 +1,15 @@
 """Single values of the language as Python objects, their text, and the codes of symbols.
 
-A number or bool is itself, a symbol is a `str`, `none` is `None`, a tuple is a `tuple`, and a table row is its key.
+A number or bool is itself, a symbol is a `str`, `none` is `None`, a date is a `date`, a tuple is a `tuple`, and a
+table row is its key.
 """
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count, filterfalse
 from numbers import Integral, Rational, Real
 from typing import Any
 
@@ -38,16 +40,12 @@ _codes: dict[Atom, int] = {None: 0}
 _lock = threading.Lock()
 
 
-def code_of(atom: Atom) -> int:
-    if (code := _codes.get(atom)) is None:
-        with _lock:
-            if (code := _codes.setdefault(atom, len(ATOMS))) == len(ATOMS):
-                ATOMS.append(atom)
-    return code
-
-
-def codes_of(atoms: Iterable[Atom]) -> np.ndarray:
-    return np.fromiter(map(code_of, atoms), np.int32)
+def codes_of(atoms: Sequence[Atom]) -> np.ndarray:
+    with _lock:
+        new = list(dict.fromkeys(filterfalse(_codes.__contains__, atoms)))
+        _codes.update(zip(new, count(len(ATOMS))))
+        ATOMS.extend(new)
+    return np.fromiter(map(_codes.__getitem__, atoms), np.int32, len(atoms))
 
 
 def label(value: Any) -> str:
