@@ -133,7 +133,7 @@ class Program:
         if solver is not None:
             from gamedsl.linear.pyomo_model import solve_with
 
-            return solve_with(self, solver, effort, gap, relax)
+            return solve_with(self, solver, effort, relax)
         if self._session is None:
             from gamedsl.linear.highs import Session
 

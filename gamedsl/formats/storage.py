@@ -1,0 +1,143 @@
+"""Writing files safely, and the one format of all that is saved: a zip of JSON and arrays, which runs no code."""
+
+import csv
+import io
+import json
+import os
+import re
+import stat
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gamedsl.diagnostics import ModelError
+from gamedsl.diagnostics.limits import require_memory
+
+FilePath = str | os.PathLike[str]
+
+CONTENTS = "contents.json"
+# What a spreadsheet would take for a formula. A signed number is none.
+FORMULA = re.compile(r"(?![-+][0-9.]+([eE][-+]?[0-9]+)?\Z)\s*[-+=@\t\r]")
+
+
+@contextmanager
+def replacing(path: FilePath) -> Iterator[Path]:
+    """A path with the same suffix to write to. It takes the place of `path` once the block has ended well."""
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):
+            yield Path(path)  # a pipe or a device has nothing to lose
+            return
+        target = Path(os.path.realpath(path))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{os.urandom(6).hex()}-{target.name[-100:]}")
+        try:
+            yield draft
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            if target.exists():
+                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+            draft.replace(target)
+        finally:
+            with suppress(FileNotFoundError):
+                draft.unlink()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise ModelError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+def write_text(path: FilePath, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", newline="")
+
+
+def csv_text(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
+    """CSV in which text such as `=1+1` gets a leading apostrophe, which `read_table` takes off again."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, header))
+    writer.writerows(map(_cell, row) for row in rows)
+    return text.getvalue()
+
+
+def write_csv(path: FilePath, header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> None:
+    text = csv_text(header, rows)
+    # Without the mark, Excel reads other letters in a local code page.
+    write_text(path, text if text.isascii() else "\ufeff" + text)
+
+
+def save(path: FilePath, kind: str, version: int, data: Any) -> None:
+    """Stores JSON values, with arrays of numbers anywhere among them. Sequences come back as lists."""
+    import zipfile
+
+    arrays: list[tuple[list[Any], np.ndarray]] = []
+    outline = _outline(data, ["data"], arrays)
+    contents = {"format": f"gamedsl {kind}", "version": version, "arrays": [at for at, _ in arrays], "data": outline}
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        archive.writestr(CONTENTS, json.dumps(contents), zipfile.ZIP_DEFLATED, 1)
+        for number, (_, array) in enumerate(arrays):
+            with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def load(path: FilePath, kind: str, version: int) -> Any:
+    """What `save` stored, if it is of this kind and no newer than `version`."""
+    import zipfile
+
+    with reading(path, kind), zipfile.ZipFile(path) as archive:
+        require_memory(sum(member.file_size for member in archive.infolist()), str(path), hint="allow more memory")
+        contents = json.loads(archive.read(CONTENTS))
+        require_format(path, contents, kind, version)
+        for number, (*steps, last) in enumerate(contents["arrays"]):
+            holder = contents
+            for step in steps:
+                holder = holder[step]
+            with archive.open(f"{number}.npy") as member:
+                holder[last] = np.lib.format.read_array(member, allow_pickle=False)
+        return contents["data"]
+
+
+def require_format(path: FilePath, contents: Mapping[str, Any], kind: str, version: int) -> None:
+    if contents["format"] != f"gamedsl {kind}":
+        raise ModelError(f"{path} holds a {contents['format']}, not a {kind}")
+    if contents["version"] > version:
+        message = f"{path} has format version {contents['version']}, and this gamedsl reads up to {version}"
+        raise ModelError(message, hint="upgrade gamedsl")
+
+
+@contextmanager
+def reading(path: FilePath, kind: str) -> Iterator[None]:
+    """Reports whatever goes wrong in taking a stored file apart as a fault of that file."""
+    try:
+        yield
+    except ModelError:
+        raise
+    except Exception as error:  # decoders of archives and arrays raise many kinds
+        if isinstance(error, OSError) and error.filename:
+            raise ModelError(f"cannot read {path}: {error.strerror}") from None
+        raise ModelError(f"{path} is damaged, or is no {kind} ({type(error).__name__}: {error})") from None
+
+
+def _outline(data: Any, at: list[Any], arrays: list[tuple[list[Any], np.ndarray]]) -> Any:
+    """`data` with None for each array, which goes to `arrays` with the keys that lead to it."""
+    if isinstance(data, np.generic):
+        return data.item()
+    if data is None or isinstance(data, str | int | float):
+        return data
+    if isinstance(data, np.ndarray) and data.dtype != object:
+        arrays.append((at, data))
+        return None
+    if isinstance(data, Mapping):
+        return {str(key): _outline(item, [*at, str(key)], arrays) for key, item in data.items()}
+    return [item if type(item) is str else _outline(item, [*at, i], arrays) for i, item in enumerate(data)]
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, str) and FORMULA.match(value):
+        return "'" + value
+    return value.item() if isinstance(value, np.generic) else value
