@@ -1,0 +1,192 @@
+"""A Stackelberg security game, and a plan for it.
+
+A deployment has features: its coverage of each target, and then whatever else `cost` and `on average` read of it.
+Everything that matters about a lottery is a function of its mean features.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from gamedsl.diagnostics import Span
+from gamedsl.forms.affine import Affine
+from gamedsl.forms.decisions import DecisionSpace
+from gamedsl.forms.encoding import Rows
+from gamedsl.forms.labels import Labels
+
+
+class Payoffs(NamedTuple):
+    """One player's expected reward from an attack, by (kind, target)."""
+
+    covered: np.ndarray
+    uncovered: np.ndarray
+
+    @property
+    def slope(self) -> np.ndarray:
+        return self.covered - self.uncovered
+
+    def at(self, cover: np.ndarray) -> np.ndarray:
+        return self.uncovered + self.slope * cover
+
+    def spread(self) -> float:
+        """The range of the rewards, or 1 if they are all alike."""
+        return float(max(map(np.max, self)) - min(map(np.min, self))) or 1.0
+
+
+class Enclosure(NamedTuple):
+    """Proven ranges of a function and of its slope, each over an interval. The slope is infinite across a jump."""
+
+    low: np.ndarray
+    high: np.ndarray
+    least_slope: np.ndarray
+    most_slope: np.ndarray
+
+
+class Response(Protocol):
+    """How an attacker who errs answers cover. Its score is the exponent of `softmax`, or the chance of `independent`.
+
+    `cover` is (len(targets), points), and the answers are (kinds, len(targets), points).
+    """
+
+    @property
+    def rule(self) -> Literal["softmax", "independent"]: ...
+
+    @property
+    def affine(self) -> bool:
+        """Whether the score is known to be an affine function of the cover."""
+
+    def scores(self, targets: np.ndarray, cover: np.ndarray) -> np.ndarray: ...
+
+    def enclose(self, targets: np.ndarray, low: np.ndarray, high: np.ndarray) -> Enclosure | None:
+        """The score over each interval of cover, or None for a black box."""
+
+
+class Places(NamedTuple):
+    """Where the members of a set lie: by longitude and latitude, by `x` and `y`, or only by row and column."""
+
+    system: Literal["degrees", "projected", "grid"]
+    x: np.ndarray
+    y: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """The targets of a game in continuous time. Each is a moment, or one end of a stretch of constant coverage."""
+
+    subjects: Labels
+    subject: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+    moment: np.ndarray  # when the attack comes
+
+
+class Tracks(NamedTuple):
+    """For targets that move along the line of the routes: the subject, step and position of each."""
+
+    subject: Labels
+    step: np.ndarray
+    position: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class SecurityGame:
+    targets: Labels
+    kinds: Labels
+    prior: np.ndarray
+    defender: Payoffs
+    attacker: Payoffs
+    deployments: int | DecisionSpace  # any so many targets or fewer; or decisions, whose outputs are the features
+    response: Response | None = None  # None for an attacker who takes a best target
+    averages: Rows = field(default_factory=lambda: Rows.stacked([]))  # on the mean features
+    average_lines: Sequence[Span] = ()
+    cost: Affine | None = None  # one function of the mean features
+    timeline: Timeline | None = None
+    places: Callable[[str | None], Places | None] = lambda _: None  # of a decided variable's nodes, or of the targets
+    tracks: Callable[[], Tracks | None] = lambda: None
+
+    @property
+    def size(self) -> int:
+        return self.defender.covered.shape[1]
+
+    @property
+    def features(self) -> int:
+        return self.size if isinstance(self.deployments, int) else self.deployments.outputs
+
+    @property
+    def plain_budget(self) -> bool:
+        """Whether only the number of resources limits the cover, and more of it costs nothing."""
+        free = self.cost is None or not len(self.cost.rows)
+        return isinstance(self.deployments, int) and not len(self.averages) and free
+
+    @cached_property
+    def scale(self) -> float:
+        return self.defender.spread()
+
+    def cost_of(self, means: np.ndarray) -> float:
+        return 0.0 if self.cost is None else float(self.cost.at(means)[0])
+
+    def tolerance(self, value: float) -> float:
+        """The gap that leaves six right digits."""
+        return 4e-7 * abs(value) + 1e-9 * self.scale if np.isfinite(value) else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class PathGame:
+    """A game whose targets are the paths of a graph, which are found as they are needed. A path is its links."""
+
+    restricted: Callable[[Sequence[np.ndarray]], SecurityGame]  # the game with only these paths
+    first: np.ndarray
+    listed: Callable[[int], list[np.ndarray] | None]  # all paths, if there are at most so many
+    # For a kind and a lottery, and the paths to keep clear of among equals: a best path and a bound on its worth.
+    best: Callable[..., tuple[np.ndarray, float]]
+    opposed: bool  # whether the script shows that the defender loses just what the attacker gains
+
+
+@dataclass(frozen=True, eq=False)
+class Lottery:
+    """Chances of decisions. With `resources` there is only `means`, which can always be met."""
+
+    means: np.ndarray
+    chances: np.ndarray | None = None
+    decisions: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Rounds:
+    """What the attacker believes in each round: `weights @ covers + recalled`."""
+
+    weights: np.ndarray = field(default_factory=lambda: np.ones((1, 1)))
+    recalled: np.ndarray = field(default_factory=lambda: np.zeros((1, 1)))
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @property
+    def prompt(self) -> bool:
+        """Whether the attacker sees each round as it is."""
+        return np.array_equal(self.weights, np.eye(len(self))) and not self.recalled.any()
+
+    def believed(self, covers: np.ndarray) -> np.ndarray:
+        return np.clip(self.weights @ covers + self.recalled, 0, 1)
+
+
+ONCE = Rounds()
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A solver's answer: a lottery for each round, and what it can show about the best possible value."""
+
+    lotteries: Sequence[Lottery]
+    bound: float = np.inf  # from duality, at every leaf of a search
+    threat: np.ndarray | None = None  # chances of attack against which no cover holds the attacker lower
+    price: float | None = None  # of a resource, at which no target would take more or less cover
+
+    @property
+    def means(self) -> np.ndarray:
+        return np.array([lottery.means for lottery in self.lotteries])
