@@ -1,0 +1,187 @@
+"""Tables from CSV files as spreadsheets save them, workbooks, data frames, dicts of columns and lists of rows."""
+
+import io
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gamedsl.diagnostics import ModelError, Source, Span
+from gamedsl.diagnostics.limits import require_memory
+from gamedsl.formats import layout
+from gamedsl.formats.cells import column_of_texts, column_of_values, point_or_unknown
+from gamedsl.formats.inputs import plain_suffix, read_bytes, read_source
+from gamedsl.formats.numerals import Ambiguous, decimal_mark
+from gamedsl.formats.rawtable import RawColumn, RawTable, plain_heading
+from gamedsl.formats.storage import reading
+
+MARK_SAMPLE = 20_000  # how many cells may tell a file's decimal mark
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    rows: Iterator[tuple[int, list[str]]]  # each with its line
+    place: Callable[[int, int], Span]  # by line, and column from 0
+    separator: str = ""
+
+
+def read_table(source: Any, folder: Path, wanted: Collection[str] = ()) -> RawTable:
+    """`source` is a path from `folder`, or data in memory. `wanted` has the words that may be names of columns."""
+    if isinstance(source, str | os.PathLike):
+        words = set(map(plain_heading, wanted))
+        return _headed(str(source), _sheet(folder / source, str(source), words), words)
+    if hasattr(source, "collect"):
+        source = source.collect()
+    if hasattr(source, "get_columns"):
+        return raw_table("the frame", source.columns, source.get_columns())
+    if hasattr(source, "iloc") and hasattr(source, "columns"):
+        named = [level for level, name in enumerate(source.index.names) if name and name not in source.columns]
+        frame = source.reset_index(named) if named else source
+        return raw_table("the frame", list(frame.columns), [column for _, column in frame.items()])
+    if isinstance(source, Mapping):
+        return raw_table("the table", list(source), list(source.values()))
+    if isinstance(source, Sequence) and all(isinstance(row, Mapping) for row in source):
+        headings = list(dict.fromkeys(chain.from_iterable(source)))
+        return raw_table("the table", headings, [[row.get(heading) for row in source] for heading in headings])
+    hint = "give a path, a pandas or Polars frame, a dict of columns or a list of dicts"
+    raise ModelError(f"a {type(source).__name__} is no table", hint=hint)
+
+
+def raw_table(name: str, headings: Sequence[Any], columns: Sequence[Any]) -> RawTable:
+    """A table of columns in memory. In a cell's place, line 1 is the header."""
+    if any(isinstance(c, str | Mapping) or not hasattr(c, "__len__") or getattr(c, "ndim", 1) != 1 for c in columns):
+        raise ModelError(f"each column of {name} must be a list of cells")
+    if len(sizes := {len(column) for column in columns}) > 1:
+        raise ModelError(f"the columns of {name} differ in length: {', '.join(map(str, sorted(sizes)))}")
+
+    def cells(index: int) -> np.ndarray:
+        column = columns[index]
+        if hasattr(column, "to_numpy"):
+            return column.to_numpy()
+        return column if isinstance(column, np.ndarray) else np.fromiter(column, object, len(column))
+
+    def place(row: int, column: int) -> Span:
+        return Span(Source(name), row + 2, column + 1)
+
+    return _table(name, headings, max(sizes, default=0), cells, column_of_values, place)
+
+
+def read_array(path: str | os.PathLike[str]) -> np.ndarray:
+    """A .npy file, or a grid of numbers under any title. One row or one column is a vector."""
+    name, file = str(path), Path(path)
+    if plain_suffix(file) == ".npy":
+        with reading(name, "array of numbers"):
+            return np.lib.format.read_array(io.BytesIO(read_bytes(file, name)), allow_pickle=False) + 0
+    sheet = _sheet(file, name, None)
+    rows = [(line, row[:length]) for line, row in sheet.rows if (length := layout.extent(row))]
+    if sheet.separator == " ":
+        rows = [(line, list(filter(None, row))) for line, row in rows]
+    first = next((index for index, (_, row) in enumerate(rows) if not row[0].strip()[:1].isalpha()), None)
+    if first is None:
+        raise ModelError("no row starts with a number", sheet.place(1, 0), "an array's file has no column of names")
+    rows, width = rows[first:], len(rows[first][1])
+    for line, row in rows:
+        if len(row) != width:
+            raise ModelError(f"this row has {len(row)} cells, and the first has {width}", sheet.place(line, 0))
+    cells = [cell for _, row in rows for cell in row]
+
+    def place(index: int, _: int = 0) -> Span:
+        return sheet.place(rows[index // width][0], index % width)
+
+    convert = partial(column_of_texts, usual_mark=_usual_mark(cells, sheet.separator))
+    column = _table(name, [""], len(cells), lambda _: cells, convert, place).column(0)
+    faulty = column.empty
+    if column.kind in ("text", "date"):
+        faulty = np.array([column.kind == "date" or isinstance(value, str) for value in column.values])
+    if faulty is not None:
+        raise ModelError(f"expected a number, not {cells[faulty.argmax()].strip()!r}", place(int(faulty.argmax())))
+    return column.values if 1 in (width, len(rows)) else column.values.reshape(-1, width)
+
+
+def _sheet(path: Path, name: str, wanted: Collection[str] | None) -> _Sheet:
+    """`wanted` is None for a grid with no header."""
+    suffix = plain_suffix(path)
+    if suffix in (".xls", ".ods", ".numbers", ".parquet", ".zip", ".json"):
+        hint = f"name the file in it, as in {name}/table.csv" if suffix == ".zip" else "save it as .csv or .xlsx"
+        raise ModelError(f"{name} is no table that gamedsl reads", hint=hint)
+    if suffix in (".xlsx", ".xlsm"):
+        from gamedsl.formats.workbook import sheet_rows
+
+        rows = sheet_rows(read_bytes(path, name), name, wanted or ())
+        return _Sheet(iter(rows), lambda line, column: Span(Source(name), line, column + 1))
+    source = read_source(path, name)
+    if wanted is None:
+        last = source.text.rstrip().rpartition("\n")[2].strip()
+        separator = next((mark for mark in ";\t, " if mark in last), ",")
+    else:
+        separator = layout.separator_of(source, wanted)
+    return _Sheet(layout.numbered_rows(source, separator), partial(layout.cell_span, source, separator), separator)
+
+
+def _headed(name: str, sheet: _Sheet, wanted: Collection[str]) -> RawTable:
+    top = list(islice((pair for pair in sheet.rows if layout.extent(pair[1])), layout.SAMPLE_ROWS))
+    if not top:
+        raise ModelError("this table is empty", sheet.place(1, 0), "it needs a header, and a row per item")
+    index, _ = layout.header_of([row for _, row in top], wanted)
+    header_line, header = top[index]
+    width, lead = layout.extent(header), header[0]
+    cells: list[str] = []
+    lines = []
+    for line, row in chain(top[index + 1 :], sheet.rows):
+        if len(row) != width or row[0] == lead or not row[0].strip():
+            if not (length := layout.extent(row)) or (width > 1 and row == header):
+                continue
+            if length > max(width, len(header)) and sheet.separator:
+                hint = f"put a cell that holds {sheet.separator!r} in quotation marks"
+                message = f"this row has {length} cells, and the header has {width}"
+                raise ModelError(message, sheet.place(line, width), hint)
+            require_memory(8 * len(cells), name)
+            row = row[:width] + [""] * (width - len(row))
+        cells += row
+        lines.append(line)
+
+    def place(row: int, column: int) -> Span:
+        return sheet.place(header_line if row < 0 else lines[row], column)
+
+    convert = partial(column_of_texts, usual_mark=_usual_mark(cells, sheet.separator))
+    return _table(name, header[:width], len(lines), lambda column: cells[column::width], convert, place)
+
+
+def _usual_mark(cells: list[str], separator: str) -> Callable[[str], str | None]:
+    """The decimal mark for a column that does not tell: that of the rest of the file."""
+
+    @cache
+    def usual(mark: str) -> str | None:
+        if mark == "." and separator in ("", ","):
+            return "."
+        return decimal_mark(cells[:MARK_SAMPLE]) or (None if separator == ";" else point_or_unknown(mark))
+
+    return usual
+
+
+def _table(
+    name: str,
+    written: Sequence[Any],
+    size: int,
+    cells: Callable[[int], Any],
+    convert: Callable[[Any], RawColumn],
+    place: Callable[[int, int], Span],
+) -> RawTable:
+    headings = [str(heading).strip() for heading in written]
+
+    @cache
+    def column(index: int) -> RawColumn:
+        if headings[index] and headings.count(headings[index]) > 1:
+            raise ModelError(f"two columns are headed `{headings[index]}`", place(-1, index), "rename or delete one")
+        try:
+            return convert(cells(index))
+        except Ambiguous as doubt:
+            row = next((row for row, cell in enumerate(cells(index)) if doubt.cell in str(cell)), -1)
+            raise ModelError(doubt.message, place(row, index), doubt.hint) from None
+
+    return RawTable(name, headings, size, column, place)
