@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from gamedsl.diagnostics import ModelError
-from gamedsl.forms.labels import Labels, numbered
+from gamedsl.forms.labels import Labels, numbered, picked
 from gamedsl.forms.markov import Percept
 from gamedsl.forms.sampling import draw, draw_entries, running_totals
 from gamedsl.forms.seats import UNKNOWN, Branches, ListedSeat, Memory, View
@@ -72,6 +72,9 @@ class Controller(ListedSeat):
         entries = ranges(self.update.indptr[rows], counts)
         origin = np.repeat(np.arange(view.size), counts)
         return Branches(origin, self.update.data[entries], {"node": self.update.indices[entries]})
+
+    def describe(self, memory: Memory) -> list[str]:
+        return picked(self.nodes, memory["node"])
 
     def start(self, view: View, rng: np.random.Generator) -> Memory:
         return {"node": draw(self.initial[None], rng.random(view.size))}

@@ -53,6 +53,7 @@ class MarkovModel:
     costs: bool = False  # the source gave costs: `rewards` holds their negatives, and results report a cost
     factors: Callable[[], Mapping[str, Factor]] | None = None  # by names such as `at` and `good[3]`
     twins: int = 0  # final states whose variables are those of a state that goes on
+    entry_rewards: np.ndarray | None = None  # (entries of `transitions`, players): what each really pays, if kept
 
     @cached_property
     def choice_state(self) -> np.ndarray:

@@ -38,14 +38,19 @@ class View:
     seen: Mapping[str, Seen] = field(default_factory=dict)  # in the last step, or so far in a `play` script
     choice: str = ""  # the name of the choice before it, in a `play` script
     signal: np.ndarray | None = None  # at the start, a uniform number per run that all seats share
+    times: np.ndarray | None = None  # per run, in place of `time`, where the runs are not in step
 
 
 class Seat(ABC):
-    """The caller runs `start`, and then in each step `act` and `observe`, also where the player is idle."""
+    """The caller runs `start`, and then in each step `act` and `observe`, also where the player is idle.
+
+    In a model with state only `observe` is sure to be shown the last step: it keeps what `act` needs of it.
+    """
 
     actions: Labels | None = None  # without them, it acts in the world's own numbering
     listing: MarkovModel | None = None
     percepts: Sequence[Percept] | None = None
+    reads_time = True
 
     def start(self, view: View, rng: np.random.Generator) -> Memory:
         return {}
@@ -92,6 +97,10 @@ class ListedSeat(Seat):
 
     def updates(self, memory: Memory, actions: np.ndarray, view: View) -> Branches:
         return Branches.sure(view.size, memory)
+
+    def describe(self, memory: Memory) -> list[str]:
+        """A text for each row of a memory that is not empty."""
+        return [", ".join(map(str, row)) for row in zip(*(column.tolist() for column in memory.values()))]
 
     def start(self, view: View, rng: np.random.Generator) -> Memory:
         return self.starts(view).sample(view.size, rng)
@@ -147,8 +156,8 @@ class StateSeat(ListedSeat):
 
     def _rows(self, view: View) -> np.ndarray:
         assert view.state is not None
-        table = self.table[min(view.time, len(self.table) - 1)] if self.reads_time else self.table
-        rows = table[view.state]
+        time = np.minimum(view.time if view.times is None else view.times, len(self.table) - 1)
+        rows = self.table[time, view.state] if self.reads_time else self.table[view.state]
         rows[view.state == UNKNOWN] = 0 if self.mixed else IDLE
         return rows
 

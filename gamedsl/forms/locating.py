@@ -1,0 +1,91 @@
+"""Finds a simulator's states in a listed model, by the names and values of their variables."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from gamedsl.forms.dynamics import Dynamics, States, take
+from gamedsl.forms.markov import Factor, MarkovModel
+from gamedsl.forms.seats import UNKNOWN
+from gamedsl.forms.table_dynamics import TableDynamics, factors_of
+
+DENSE = 2**22  # up to this many combinations of values, a key indexes a table
+WIDEST_KEY = 2**62
+
+
+def positions_in(known: Mapping[Any, int], wanted: Iterable[Any]) -> np.ndarray:
+    return np.fromiter((known.get(item, UNKNOWN) for item in wanted), np.int64)
+
+
+def index_of(items: Iterable[Any]) -> dict[Any, int]:
+    return {item: position for position, item in enumerate(items)}
+
+
+class Locator:
+    """Where several listed states match, it takes one that goes on, and among those one that can be the first."""
+
+    def __init__(self, world: Dynamics, listing: MarkovModel) -> None:
+        self.world, self.listing = world, listing
+        self._same = isinstance(world, TableDynamics) and world.model.states is listing.states
+        self._order = np.argsort(2 * ~listing.final + (listing.start > 0), kind="stable")  # the preferred come last
+        self._by_values: _ByValues | None = None
+        self._by_label: dict[str, int] | None = None
+
+    def __call__(self, states: States) -> np.ndarray:
+        if self._same:
+            return states["state"]
+        factors = self.world.factors(states)
+        if self._by_values is None and self._by_label is None:
+            if shared := {name: factor for name, factor in factors_of(self.listing).items() if name in factors}:
+                self._by_values = _ByValues(shared, self._order)
+            else:
+                names = list(self.listing.states)
+                self._by_label = {names[state]: state for state in self._order.tolist()}
+        if self._by_values:
+            return self._by_values.find(factors)
+        assert self._by_label is not None
+        values = np.column_stack([factor.index for factor in factors.values()] or [np.zeros(1)])
+        _, first, inverse = np.unique(values, axis=0, return_index=True, return_inverse=True)
+        return positions_in(self._by_label, self.world.labels(take(states, first)))[inverse]
+
+
+class _ByValues:
+    """Keys are mixed-radix numbers with a spare digit for unknown values, renumbered before they would overflow."""
+
+    def __init__(self, factors: Mapping[str, Factor], order: np.ndarray) -> None:
+        self.digits = {name: index_of(factor.values) for name, factor in factors.items()}
+        self.renumbered: dict[str, np.ndarray] = {}
+        self.translations: dict[str, tuple[Any, np.ndarray]] = {}
+        keys, span = np.zeros(len(order), np.int64), 1
+        for name, factor in factors.items():
+            radix = len(factor.values) + 1
+            if span * radix > WIDEST_KEY:
+                self.renumbered[name], keys = np.unique(keys, return_inverse=True)
+                span = len(self.renumbered[name]) + 1
+            keys, span = keys * radix + factor.index, span * radix
+        self.radices = {name: len(factor.values) + 1 for name, factor in factors.items()}
+        self.keys = None
+        if span > DENSE:
+            self.keys, keys = np.unique(keys, return_inverse=True)
+            span = len(self.keys) + 1
+        self.states = np.full(span, UNKNOWN)
+        self.states[keys[order]] = order
+
+    def find(self, factors: Mapping[str, Factor]) -> np.ndarray:
+        keys: Any = 0
+        for name, radix in self.radices.items():
+            if name in self.renumbered:
+                keys = _ranks(self.renumbered[name], keys)
+            values, digits = self.translations.get(name, (None, None))
+            if digits is None or values is not factors[name].values:
+                digits = positions_in(self.digits[name], factors[name].values) % radix
+                self.translations[name] = factors[name].values, digits
+            keys = keys * radix + digits[factors[name].index]
+        return self.states[keys if self.keys is None else _ranks(self.keys, keys)]
+
+
+def _ranks(known: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """The position of each key among the sorted `known`, or their count."""
+    ranks = np.searchsorted(known, keys)
+    return np.where(known[np.minimum(ranks, len(known) - 1)] == keys, ranks, len(known))

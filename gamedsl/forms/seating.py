@@ -1,0 +1,127 @@
+"""A seat in a world: the translation between the world's actions, states and percepts and the seat's own."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gamedsl.diagnostics import ModelError, listing
+from gamedsl.forms.dynamics import ActionSpace, Dynamics, Seen, States, Step, take
+from gamedsl.forms.locating import Locator, index_of, positions_in
+from gamedsl.forms.markov import IDLE
+from gamedsl.forms.seats import UNKNOWN, ListedSeat, Memory, Seat, View
+
+
+def overwritten(columns: States, rows: np.ndarray, fresh: States) -> States:
+    """A copy of the columns with `fresh` values in these rows."""
+    merged = {name: column.astype(np.result_type(column, fresh[name])) for name, column in columns.items()}
+    for name, column in merged.items():
+        column[rows] = fresh[name]
+    return merged
+
+
+def step_rows(step: Step, rows: np.ndarray) -> Step:
+    seen = tuple(
+        {name: Seen(last.present[rows], tuple(column[rows] for column in last.columns)) for name, last in own.items()}
+        for own in step.seen
+    )
+    percepts = None if step.percepts is None else step.percepts[rows]
+    return Step(take(step.states, rows), step.rewards[rows], step.stopped[rows], seen, percepts)
+
+
+class Seated:
+    """Actions go in and out in the world's numbering."""
+
+    def __init__(self, seat: Seat, world: Dynamics, player: int) -> None:
+        self.seat, self.world, self.player = seat, world, player
+        self.options = self.space = world.actions[player]
+        self._outward: np.ndarray | None = None
+        if seat.actions is not None and list(seat.actions) != list(self.space.labels):
+            self.options = ActionSpace(seat.actions)
+            if self.space.low is not None:
+                raise ModelError(f"{self.name} chooses a real, and the policy in that seat has finite actions")
+            self._outward = positions_in(index_of(self.space.labels), seat.actions)
+            self._inward = np.append(positions_in(index_of(seat.actions), self.space.labels), IDLE)
+            if len(self.space.labels) and (self._outward == UNKNOWN).all():
+                raise ModelError(
+                    f"the policy in the seat of {self.name} plays {listing(seat.actions)}",
+                    hint=f"the actions of {self.name} are {listing(self.space.labels)}",
+                )
+        self._locate = Locator(world, seat.listing) if seat.listing is not None else None
+        self._known_percepts = index_of(seat.percepts or ())
+        self._percepts = np.zeros(0, np.int64)
+
+    @property
+    def name(self) -> str:
+        return self.world.players[self.player]
+
+    @property
+    def perceives(self) -> bool:
+        return self.seat.percepts is not None
+
+    def view(
+        self, size: int, time: int, states: States, step: Step | None = None, signal: np.ndarray | None = None
+    ) -> View:
+        """What is before the seat in `states`, to which `step` led."""
+        state = np.broadcast_to(self._locate(states), size) if self._locate else None
+        percept = self._percept(step) if step and self.perceives else None
+        seen = step.seen[self.player] if step else {}
+        return View(size, time, self.options, None, state, percept, states, seen, signal=signal)
+
+    def facing(self, view: View, legal: np.ndarray) -> View:
+        """The view with the options that the world now offers."""
+        if self.space.low is not None:
+            return view
+        own = legal if self._outward is None else legal[:, self._outward] & (self._outward != UNKNOWN)
+        return replace(view, legal=own)
+
+    def act(self, memory: Memory, view: View, legal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Its actions, which are checked against the world's `legal`, and IDLE where that is empty."""
+        if self.space.low is not None:
+            return self.seat.act(memory, view, rng)
+        if not legal.any():
+            return np.full(view.size, IDLE)
+        own = np.minimum(self.seat.act(memory, view, rng), len(self.options.labels) - 1)
+        actions = own if self._outward is None else self._outward[own]
+        if self._outward is None and legal.all() and actions.min() >= 0:
+            return actions
+        allowed = legal[0][actions] if len(legal) == 1 else legal[np.arange(view.size), actions]
+        allowed &= actions >= 0
+        if allowed.all():
+            return actions
+        if (wrong := ~allowed & legal.any(axis=1)).any():
+            row = int(wrong.argmax())
+            raise self._illegal(view, legal, row, int(own[row]))
+        return np.where(allowed, actions, IDLE)
+
+    def chances(self, memory: Memory, view: View, legal: np.ndarray) -> np.ndarray:
+        """(size, actions + 1), with IDLE last."""
+        assert isinstance(self.seat, ListedSeat)
+        assert view.legal is not None
+        busy = np.broadcast_to(legal.any(axis=1), view.size)
+        chances = np.zeros((view.size, len(self.space.labels) + 1))
+        if busy.any():
+            own = self.seat.chances(memory, view) * busy[:, None]
+            if len(wrong := np.argwhere((own > 0) & ~view.legal)):
+                raise self._illegal(view, legal, *wrong[0].tolist())
+            chances[:, slice(-1) if self._outward is None else self._outward] = own
+        chances[:, IDLE] = ~busy
+        return chances
+
+    def own(self, actions: np.ndarray) -> np.ndarray:
+        return actions if self._outward is None else self._inward[actions]
+
+    def _percept(self, step: Step) -> np.ndarray:
+        assert step.percepts is not None
+        met = self.world.percepts(self.player)
+        if met is self.seat.percepts:
+            return step.percepts[:, self.player]
+        if len(met) > len(self._percepts):
+            fresh = positions_in(self._known_percepts, met[len(self._percepts) :])
+            self._percepts = np.append(self._percepts, fresh)
+        return self._percepts[step.percepts[:, self.player]]
+
+    def _illegal(self, view: View, legal: np.ndarray, row: int, action: int) -> ModelError:
+        where = "".join(f" in the state {text}" for text in self.world.labels(take(view.columns, np.array([row]))))
+        options = listing(self.space.labels[a] for a in np.flatnonzero(legal[min(row, len(legal) - 1)]).tolist())
+        played = "no action" if action < 0 else f"`{self.options.labels[action]}`, which is not an option,"
+        return ModelError(f"{self.name} plays {played}{where}", hint=f"the options there are {options}")

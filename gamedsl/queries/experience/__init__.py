@@ -1,0 +1,1 @@
+"""Runners of `simulate`, `track` and `learn`, and of `plan` against others or online."""

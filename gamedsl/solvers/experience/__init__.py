@@ -1,0 +1,1 @@
+"""Methods that sample a model: simulation, filters, tree search and learning."""

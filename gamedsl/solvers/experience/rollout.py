@@ -1,0 +1,103 @@
+"""Plays a batch of runs of a model with state, all in step."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gamedsl.diagnostics import ModelError
+from gamedsl.forms.dynamics import Simulator, States, Step, take
+from gamedsl.forms.seating import Seated, step_rows
+from gamedsl.forms.seats import Memory, Seat
+
+# Once a step counts less than this, an endless run goes on only with the chance `discount` a step, and its weight
+# stays. So it ends, and its expected return is still the true one.
+FAINT = 1e-3
+# With no discount and no horizon, runs are given up when none has ended for this many steps.
+PATIENCE = 5_000
+
+
+class OutOfTime(Exception):
+    """The batch was given up, since runs that end early are no fair sample."""
+
+
+@dataclass(frozen=True, eq=False)
+class Moment:
+    """One step of the runs that were still going."""
+
+    time: int
+    runs: np.ndarray  # which run each row is
+    states: States
+    memories: Sequence[Memory]  # before the step
+    actions: Sequence[np.ndarray]
+    step: Step
+
+
+@dataclass(frozen=True, eq=False)
+class Returns:
+    totals: np.ndarray  # (runs, players)
+    steps: int
+    stalled: int = 0  # runs that had neither ended nor been paid for `PATIENCE` steps
+
+
+def rollout(
+    world: Simulator,
+    seats: Sequence[Seat | Seated],
+    runs: int,
+    rng: np.random.Generator,
+    horizon: int | None,
+    discount: float,
+    watch: Callable[[Moment], None] | None = None,
+    expired: Callable[[], bool] = bool,
+) -> Returns:
+    """`watch` is shown every step, with percepts if it has a true attribute `perceives`."""
+    table = [seat if isinstance(seat, Seated) else Seated(seat, world, p) for p, seat in enumerate(seats)]
+    totals = np.zeros((runs, len(table)))
+    states, signal = world.start(runs, rng), rng.random(runs)
+    views = [seated.view(runs, 0, states, signal=signal) for seated in table]
+    memories = [seated.seat.start(view, rng) for seated, view in zip(table, views)]
+    live, earned = np.arange(runs), np.zeros_like(totals)
+    weight, time, steps, last_end, last_pay = 1.0, 0, 0, 0, 0
+    while len(live) and time != horizon:
+        if expired():
+            raise OutOfTime
+        legal = world.legal(states)
+        views = [seated.facing(view, options) for seated, view, options in zip(table, views, legal)]
+        actions = [seated.act(*own, rng) for seated, *own in zip(table, memories, views, legal)]
+        perceives = any(seated.perceives for seated in table) or getattr(watch, "perceives", False)
+        step = world.step(states, actions, rng, perceives)
+        if watch:
+            watch(Moment(time, live, states, memories, actions, step))
+        earned += weight * step.rewards
+        time, steps, ended = time + 1, steps + len(live), step.stopped
+        if horizon is None and weight < FAINT:
+            ended = ended | (rng.random(len(live)) >= discount)
+        else:
+            weight *= discount
+        if ended.any():
+            going, last_end = np.flatnonzero(~ended), time
+            totals[live[ended]] = earned[ended]
+            live, earned, step = live[going], earned[going], step_rows(step, going)
+            memories, actions = [take(memory, going) for memory in memories], [own[going] for own in actions]
+        if horizon is None and discount == 1:
+            last_pay = time if step.rewards.any() else last_pay
+            if time - last_end > PATIENCE:
+                _require_quiet(time - last_pay, len(live), runs)
+                break
+        states = step.states
+        if len(live) and time != horizon:
+            views = [seated.view(len(live), time, states, step=step) for seated in table]
+            memories = [
+                seated.seat.observe(memory, seated.own(own), view, rng)
+                for seated, memory, own, view in zip(table, memories, actions, views)
+            ]
+    totals[live] = earned
+    return Returns(totals, steps, 0 if time == horizon else len(live))
+
+
+def _require_quiet(unpaid_steps: int, going: int, runs: int) -> None:
+    if unpaid_steps < PATIENCE // 2:
+        raise ModelError(
+            f"{going:,} of {runs:,} runs are still collecting rewards, and none has ended for {PATIENCE:,} steps",
+            hint="the total may not converge: give a `horizon` or a `discount`",
+        )
