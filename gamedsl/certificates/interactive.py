@@ -1,0 +1,65 @@
+"""What a plan is worth among other agents, found by running it forward and not from the search's values."""
+
+import math
+
+import numpy as np
+
+from gamedsl.forms.interactive import InteractiveModel, Plan
+from gamedsl.forms.markov import MarkovModel
+from gamedsl.forms.stages import Stages
+
+
+def plan_value(stages: Stages, plan: Plan, shares: np.ndarray) -> float:
+    """The expected reward of a plan that starts in each belief with the chance in `shares`."""
+    mass = np.zeros((len(plan.acts[0]), stages.steps[0].size))
+    np.add.at(mass, plan.roots, shares[:, None] * stages.starts)
+    total = 0.0
+    for time, (stage, acts, follow) in enumerate(zip(stages.steps, plan.acts, plan.follow)):
+        total += stages.discount**time * float((mass @ stage.rewards * acts).sum())
+        if not stage.blocks:
+            break
+        nodes, size = len(plan.acts[time + 1]), stages.steps[time + 1].size
+        later = np.zeros(nodes * size)
+        for block in stage.blocks:
+            rows = np.flatnonzero(acts[:, block.action])
+            cells = follow[rows, block.branch].astype(np.int64)[:, None] * size + block.targets
+            np.add.at(later, cells.ravel(), (acts[rows, block.action, None] * mass[rows] @ block.matrix).ravel())
+        mass = later.reshape(nodes, size)
+    return total
+
+
+def bounds_against_anyone(model: InteractiveModel, shares: np.ndarray) -> tuple[float, float]:
+    """Bounds on the best value that hold whatever the others do.
+
+    Below: the best action to repeat, against the worst of them. Above: all serve the agent, and see the state.
+    """
+    viewpoint = model.viewpoint
+    start = np.bincount(model.prior.state, model.prior.chance * shares[model.prior.owner], len(viewpoint.world.states))
+    pay = viewpoint.world.rewards[:, viewpoint.player]
+
+    def value(allowed: np.ndarray, sign: float) -> float:
+        return sign * float(start @ _best_totals(viewpoint.world, sign * pay, allowed, model.horizon, model.discount))
+
+    def repeating(action: int) -> np.ndarray:
+        return (viewpoint.of_choice == action) | ~viewpoint.options[viewpoint.world.choice_state, action]
+
+    lower = max(value(repeating(action), -1) for action in range(len(viewpoint.actions)))
+    return lower, value(np.ones(len(pay), bool), 1)
+
+
+def _best_totals(world: MarkovModel, pay: np.ndarray, allowed: np.ndarray, steps: int, discount: float) -> np.ndarray:
+    values, moves = np.zeros(len(world.states)), world.transitions
+    for _ in range(steps):
+        worth = pay + discount * np.bincount(moves.rows, moves.data * values[moves.indices], len(pay))
+        values[~world.final] = np.maximum.reduceat(
+            np.where(allowed, worth, -np.inf), world.first_choice[:-1][~world.final]
+        )
+    return values
+
+
+def particle_bound(span: float, horizon: int, discount: float, particles: int, risk: float = 0.1) -> float:
+    """Doshi and Gmytrasiewicz's (2009) bound on the error of a level-1 plan, for rewards that differ by `span`."""
+    steps = horizon if discount == 1 else (1 - discount**horizon) / (1 - discount)
+    worst = span * steps
+    stray = worst * math.sqrt(math.log(2 / risk) / (2 * particles))
+    return (1 - risk) * 2 * stray * steps + risk * worst

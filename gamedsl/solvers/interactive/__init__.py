@@ -1,0 +1,1 @@
+"""Agents who model each other, and teams."""

@@ -1,0 +1,85 @@
+"""A team's plan by best responses in turn, from random starts (JESP: Nair et al. 2003)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gamedsl.effort import Effort
+from gamedsl.forms.interactive import Plan
+from gamedsl.forms.stages import Stages, unfold
+from gamedsl.forms.team import Team
+from gamedsl.forms.viewpoint import Translation
+from gamedsl.solvers.interactive.crowds import crowd_of, smallest
+from gamedsl.solvers.interactive.lookahead import TIE, Sampling
+from gamedsl.solvers.interactive.search import FIRST_WIDTH, Goal, search
+
+
+@dataclass(frozen=True, eq=False)
+class JointPlan:
+    value: float
+    plans: tuple[Plan, ...]
+
+
+class Alternation:
+    def __init__(self, team: Team, effort: Effort) -> None:
+        self.team, self.effort = team, effort
+        self.translations = [Translation.between(member, member) for member in team.members]
+        self.options = [self._options(player) for player in range(len(team.members))]
+
+    def faced(self, plans: Sequence[Plan], player: int) -> tuple[Stages, np.ndarray]:
+        """What one member faces when the others follow their plans, and the chance of each of its openings."""
+        team = self.team
+        others = [other for other in range(len(plans)) if other != player]
+        crowds = [crowd_of(plans[other], self.translations[other], team.members[other]) for other in others]
+        prior, shares = team.prior(team.openings[:, player], others)
+        return unfold(team.members[player], crowds, prior, team.horizon, team.world.discount), shares
+
+    def climb(self) -> JointPlan:
+        """From random plans, until no member finds a better response."""
+        players = len(self.team.members)
+        plans = [self._reflexes(player) for player in range(players)]
+        player, value, settled = int(self.effort.rng.integers(players)), -np.inf, 0
+        while settled < players and not (self.effort.expired() and value > -np.inf):
+            stages, shares = self.faced(plans, player)
+            found = search(stages, Goal(self.effort.expired, widest=FIRST_WIDTH), Sampling(self.effort.rng))
+            settled += 1
+            if (worth := float(shares @ found.lower)) > value + TIE * stages.scale:
+                plans[player], value, settled = self._guarded(smallest(found.plan), player), worth, 1
+            player = (player + 1) % players
+        return JointPlan(value, tuple(plans))
+
+    def _options(self, player: int) -> np.ndarray:
+        """What a member may play after each column of a plan, and then in each opening."""
+        member, team = self.team.members[player], self.team
+        columns = len(member.column_action)
+        barred = np.zeros((columns + team.openings[:, player].max() + 1, len(member.actions)), bool)
+        if not member.options.all():
+            np.logical_or.at(barred, member.of_entry, ~member.options[team.world.transitions.indices])
+            np.logical_or.at(barred, columns + team.openings[:, player], ~member.options[team.starts])
+        return ~barred
+
+    def _reflexes(self, player: int) -> Plan:
+        """A random plan with a node for each action, which plays only what is an option."""
+        member, options, rng = self.team.members[player], self.options[player], self.effort.rng
+        actions, columns = len(member.actions), len(member.column_action)
+        steady, heedless = rng.random(2) < 0.5
+        picks = []
+        for time in range(self.team.horizon):
+            if not (steady and time):
+                liking = rng.random((1 if heedless else len(options), actions))
+            picks.append(((1 + liking) * options).argmax(axis=1))
+        follow = [np.tile(pick[:columns], (actions, 1)) for pick in [*picks[1:], 0 * picks[0]]]
+        return Plan(picks[0][columns:], [np.eye(actions)] * self.team.horizon, follow)
+
+    def _guarded(self, plan: Plan, player: int) -> Plan:
+        """The plan, with reflexes where it would play no option. The others' next plans may lead it there."""
+        options = self.options[player]
+        if options.all():
+            return plan
+        reflexes, follow = self._reflexes(player), []
+        for links, fallback, later in zip(plan.follow, reflexes.follow, plan.acts[1:]):
+            allowed = options[np.arange(links.shape[1]), later.argmax(axis=1)[links]]
+            follow.append(np.vstack([np.where(allowed, links, fallback[0] + len(later)), fallback + len(later)]))
+        follow.append(np.vstack([plan.follow[-1], reflexes.follow[-1]]))
+        return Plan(plan.roots, [np.vstack(pair) for pair in zip(plan.acts, reflexes.acts)], follow)

@@ -1,0 +1,84 @@
+"""Solves nested models from the lowest level up. Each is solved once, however many beliefs ascribe it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gamedsl.effort import Effort
+from gamedsl.forms.interactive import Cast, Crowd, InteractiveModel, planners
+from gamedsl.forms.stages import Stages, unfold
+from gamedsl.forms.viewpoint import Translation
+from gamedsl.solvers.interactive.crowds import crowd_of, joined, merge_alike, smallest
+from gamedsl.solvers.interactive.lookahead import Sampling
+from gamedsl.solvers.interactive.search import Found, Goal, search
+
+SAMPLED_WIDTH = 4096
+LOWER_SHARE = 0.6  # of the time that is left, what one modelled planner may take
+
+
+@dataclass(frozen=True, eq=False)
+class Solved:
+    model: InteractiveModel
+    stages: Stages
+    found: Found
+
+
+class Nest:
+    """The planners in some casts, and all those that they model."""
+
+    def __init__(
+        self, casts: Sequence[Cast], effort: Effort, particles: int | None = None, branches: int | None = None
+    ) -> None:
+        self.effort = effort
+        self.sampled = bool(particles or branches)
+        self._exact = Sampling(np.random.default_rng(0))
+        self._sampling = Sampling(effort.rng, particles, branches) if self.sampled else self._exact
+        self.solved: dict[InteractiveModel, Solved] = {}
+        models = planners(tuple(casts))
+        self._translations = {
+            (source, cast): Translation.between(source.viewpoint, cast.viewpoint)
+            for cast in (*casts, *(cast for model in models for cast in model.others))
+            for source in cast.sources
+            if isinstance(source, InteractiveModel)
+        }
+        for model in models:
+            self._solve_modelled(model)
+
+    @property
+    def exact(self) -> bool:
+        """Whether every planner's behaviour is known for certain."""
+        return all(solved.found.whole and not (self.sampled and model.level) for model, solved in self.solved.items())
+
+    def crowd(self, cast: Cast, merge: bool = True) -> Crowd:
+        crowds = []
+        for source in cast.sources:
+            if isinstance(source, InteractiveModel):
+                plan = self.solved[source].found.plan
+                source = crowd_of(smallest(plan) if merge else plan, self._translations[source, cast], cast.viewpoint)
+            crowds.append(source)
+        return merge_alike(joined(crowds)) if merge else joined(crowds)
+
+    def stages(self, model: InteractiveModel) -> Stages:
+        crowds = [self.crowd(cast) for cast in model.others]
+        return unfold(model.viewpoint, crowds, model.prior, model.horizon, model.discount)
+
+    def plan(self, model: InteractiveModel, gap: float = 0.0) -> Solved:
+        """A best plan of a model whose others are in this nest."""
+        stages = self.stages(model)
+        self.effort.progress(f"planning at level {model.level}")
+        goal = Goal(self.effort.expired, gap, None, SAMPLED_WIDTH if self.sampled else np.inf)
+        found = search(stages, goal, self._sampling)
+        return Solved(model, stages, replace(found, plan=smallest(found.plan), beliefs=None))
+
+    def _solve_modelled(self, model: InteractiveModel) -> None:
+        self.effort.progress(f"solving {len(model.labels)} models at level {model.level}")
+        surprises = np.zeros(len(model.viewpoint.column_action), bool)
+        for (source, _), translation in self._translations.items():
+            if source is model:
+                surprises[translation.column] = True
+        reserve = self.effort.open_ended().remaining() * (1 - LOWER_SHARE)
+        widest = SAMPLED_WIDTH * (1 if model.level else 16) if self.sampled else np.inf
+        goal = Goal(lambda: self.effort.remaining() <= reserve, 0.0, surprises, widest)
+        stages = self.stages(model)
+        self.solved[model] = Solved(model, stages, search(stages, goal, self._sampling if model.level else self._exact))
