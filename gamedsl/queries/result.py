@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
+from gamedsl.diagnostics import ModelError
+from gamedsl.ir.values import Tagged, label
+
 Status = Literal["optimal", "bounded", "estimate"]
+
+COMMON_KEYS = ("query", "model", "method", "seconds", "seed", "status", "value", "bounds", "gap", "error")
 
 
 @dataclass(frozen=True)
@@ -19,7 +28,7 @@ class Table:
     rows: Sequence[Sequence[Any]]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Result:
     """An answer with its proof. The keys of `details` and `objects` read as attributes."""
 
@@ -54,8 +63,52 @@ class Result:
             return details[name]
         if name in objects:
             return objects[name]
-        raise AttributeError(f"this result has no `{name}`")
+        raise AttributeError(f"this result has no `{name}`; it adds {', '.join([*details, *objects]) or 'nothing'}")
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.details, *self.objects]
 
     def to_dict(self) -> dict[str, Any]:
-        common = ("query", "model", "method", "seconds", "seed", "status", "value", "bounds", "gap", "error")
-        return {key: value for key in (*common, *self.details) if (value := getattr(self, key)) is not None}
+        """The whole answer as strict JSON data. An exact number is a string, and an infinite bound is None."""
+        return {key: plain(value) for key in (*COMMON_KEYS, *self.details) if (value := getattr(self, key)) is not None}
+
+    def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
+        """The answer's picture as a matplotlib `Figure`, also saved to `path` if one is given."""
+        if self.picture is None:
+            raise ModelError(f"this result of `{self.query}` has no picture")
+        figure = self.picture()
+        if path is not None:
+            from gamedsl.formats.storage import replacing
+
+            if (kind := Path(path).suffix[1:].lower()) not in figure.canvas.get_supported_filetypes():
+                raise ModelError(f"cannot draw to {path}", hint="end its name with .png, .svg or .pdf")
+            with replacing(path) as draft:
+                figure.savefig(draft, format=kind)
+        return figure
+
+    def save(self, folder: str | os.PathLike[str]) -> list[Path]:
+        """Writes the answer, its tables, picture and policy to a folder that `load_result` reads. Gives the paths."""
+        from gamedsl.queries.saved import save_result
+
+        return save_result(self, Path(folder))
+
+    def __repr__(self) -> str:
+        from gamedsl.queries.display import result_text
+
+        return result_text(self)
+
+
+def plain(value: Any) -> Any:
+    """`value` in the types that JSON has."""
+    kind = type(value)
+    if kind is float:
+        return value + 0.0 if math.isfinite(value) else None
+    if kind is str or kind is int or kind is bool or value is None:
+        return value
+    if isinstance(value, Mapping):
+        return {key if type(key) is str else label(key): plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, Sequence | Set) and not isinstance(value, str):
+        return [plain(item) for item in value]
+    return value.to_dict() if isinstance(value, Result) else label(value) if isinstance(value, Tagged) else str(value)

@@ -1,0 +1,87 @@
+"""Runs the `solve` lines of a file. With none, each model gets its natural query: nash, stackelberg or plan.
+
+A result is `optimal` if it is proven within the tolerance, `bounded` if it was stopped early and its
+bounds hold, and an `estimate` if it was sampled. Ctrl-C stops with the best answer so far.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gamedsl.cli import ANSWERED, INTERRUPTED
+from gamedsl.cli.options import add_file, opened
+from gamedsl.cli.progress import showing_progress
+from gamedsl.diagnostics import ModelError
+
+if TYPE_CHECKING:
+    from gamedsl.queries.result import Result
+
+_EXAMPLES = """\
+examples:
+  gamedsl solve airport.game --set teams=4 --set Terminal=risks.csv
+  gamedsl solve std.kuhn --query 'describe(Kuhn)' --query 'nash(Kuhn(cards=13))'
+  gamedsl solve hallway.pomdp --query 'plan(Model, time_limit=5)' --out results
+
+Every query takes method=, tolerance=, time_limit= and seed=. The queries are:
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    from gamedsl.registry import QUERIES
+
+    parser.epilog = _EXAMPLES + "\n".join(f"  {name:<17}{query.summary}" for name, query in QUERIES.items())
+    add_file(parser)
+    parser.add_argument(
+        "--query",
+        action="append",
+        default=[],
+        metavar="QUERY",
+        help="ask this in place of the solve lines, whose named results it may use; may be repeated",
+    )
+    parser.add_argument("--json", action="store_true", help="print the whole answers, as one JSON array")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="save each result's tables, picture and policy there")
+
+
+def run(options: argparse.Namespace) -> int:
+    with showing_progress():
+        results = iter(opened(options.file, options).results(options.query))
+    answers: list[dict[str, Any]] = []
+    folders: set[str] = set()
+    shown = 0
+    try:
+        while True:
+            with showing_progress():
+                result = next(results, None)
+                if result is None:
+                    break
+                if options.json:
+                    answers.append(result.to_dict())
+            # Saving comes first, so that a reader who closes the pipe costs no result.
+            try:
+                if options.out:
+                    _save(result, options.out, folders)
+            finally:
+                if not options.json:
+                    print("\n" * bool(shown) + str(result), flush=True)
+            shown += 1
+            if result.interrupted:
+                return INTERRUPTED
+    finally:
+        if answers:
+            print("[" + ",\n".join(map(json.dumps, answers)) + "]")
+    if not shown:
+        raise ModelError(f"{options.file} has nothing to solve", hint="it needs a model, or a `solve` line")
+    return ANSWERED
+
+
+def _save(result: Result, out: Path, folders: set[str]) -> None:
+    from gamedsl.queries.saved import free_name
+
+    folders.add(folder := free_name(f"{result.query} {result.model}", "", folders))
+    with showing_progress():
+        paths = result.save(out / folder)
+    print(f"saved {len(paths)} files in {out / folder}", file=sys.stderr)

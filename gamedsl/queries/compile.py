@@ -1,0 +1,101 @@
+"""A model, or the program of a query about it, in a shape that other tools take."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gamedsl.diagnostics import ModelError, did_you_mean
+from gamedsl.queries.dispatch import candidates, named_arguments, subject_of, traits_of
+from gamedsl.queries.model import Model, natural_query
+from gamedsl.registry import COMMON, METHODS, Method, NotApplicable
+
+if TYPE_CHECKING:
+    from gamedsl.linear import Program
+
+TARGETS = ("ir", "numpy", "pyomo", "lp", "mps", "nfg", "efg", "pomdp")
+PROGRAM_TARGETS = ("pyomo", "lp", "mps")
+
+
+def compile(model: Any, to: str, query: str | None = None, **arguments: Any) -> Any:
+    """A `ConcreteModel` for `pyomo`, the model's form for `numpy`, and else the text that the command line gives.
+
+    `pyomo`, `lp` and `mps` hold the program of `query`, by default the natural one, with these `arguments`.
+    """
+    if to == "pyomo":
+        from gamedsl.linear.pyomo_model import concrete_model
+
+        return concrete_model(program_of(model, query, arguments))
+    return _model(model).form() if to == "numpy" else compiled_text(model, to, query, arguments)
+
+
+def compiled_text(subject: Any, to: str, query: str | None, arguments: dict[str, Any]) -> str:
+    if to not in TARGETS:
+        raise ModelError(f"cannot compile to {to!r}", hint=did_you_mean(str(to), TARGETS, "targets"))
+    if to in PROGRAM_TARGETS:
+        from gamedsl.linear.export import pyomo_source, solver_file
+
+        program = program_of(subject, query, arguments)
+        return pyomo_source(program) if to == "pyomo" else solver_file(program, to)
+    model = _model(subject)
+    if to in ("nfg", "efg"):
+        from gamedsl.queries.games.export import gambit_text
+
+        return gambit_text(model, to)
+    if to == "pomdp":
+        from gamedsl.formats.pomdp_writer import write_pomdp
+
+        return write_pomdp(model.markov(discount=arguments.get("discount")))
+    render = getattr(model, "ir_text" if to == "ir" else "numpy_source", None)
+    if render is None:
+        raise ModelError(f"{model.name} has no `{to}` text", hint="only a model written in a .game file has one")
+    return render()
+
+
+def program_of(subject: Any, query: str | None, given: dict[str, Any]) -> Program:
+    """The program of the first method that applies and is one program."""
+    from gamedsl.queries.programs import BUILDERS
+
+    subject = _model(subject)
+    query = query or natural_query(subject.traits)
+    arguments = named_arguments(query, (), given)
+    wanted = arguments.get("method")
+    for name in ("solver", *(argument.name for argument in COMMON)):
+        arguments.pop(name, None)
+    reasons = []
+    for method in _methods(query, subject, arguments, wanted):
+        module, function = method.runner.split(":")
+        runner = getattr(import_module(f"gamedsl.queries.{module}"), function)
+        if build := BUILDERS.get(runner):
+            taken = {argument.name for argument in method.arguments}
+            try:
+                return build(subject, **{name: value for name, value in arguments.items() if name in taken})
+            except NotApplicable as reason:
+                reasons.append(str(reason))
+    by = f" by the method {wanted!r}" if wanted else ""
+    why = ": " + "; ".join(dict.fromkeys(reasons)) if reasons else ""
+    message = f"`{query}` of {subject.name}{by} is not one linear program{why}"
+    raise ModelError(message, subject.span, "`solve` answers it, and `--to numpy` shows how the model is built")
+
+
+def _methods(query: str, subject: Model, arguments: dict[str, Any], wanted: str | None) -> list[Method]:
+    """The methods that the query would try, and after them those that run only when named."""
+    traits = traits_of(subject)
+    methods = candidates(query, traits, arguments, wanted)
+    asked = {name for name, value in arguments.items() if value is not False}
+    return methods + [
+        method
+        for method in METHODS
+        if wanted is None
+        and method.query == query
+        and not method.automatic
+        and method.applies(traits, arguments)
+        and asked <= {argument.name for argument in method.arguments}
+    ]
+
+
+def _model(subject: Any) -> Model:
+    model = subject_of("compile", subject)
+    if not isinstance(model, Model):
+        raise ModelError(f"only a model can be compiled, not a {type(subject).__name__}")
+    return model

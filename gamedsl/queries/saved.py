@@ -1,0 +1,90 @@
+"""A result as a folder: result.json, a CSV file per table, a picture, a policy, and the query's own files."""
+
+import json
+import re
+from collections.abc import Callable, Container
+from contextlib import ExitStack
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from gamedsl.diagnostics import ModelError, listing
+from gamedsl.formats.inputs import read_bytes
+from gamedsl.formats.storage import FilePath, reading, replacing, require_format, write_csv, write_text
+from gamedsl.queries.result import COMMON_KEYS, Result, Table, plain
+
+VERSION = 1
+RECORD = "result.json"
+# The objects that are saved, and the class whose `load` restores each. A file never says what to import.
+STORED_OBJECTS = {"policy": "gamedsl.queries.policy:Policy"}
+
+
+def save_result(result: Result, folder: Path) -> list[Path]:
+    """No older file is replaced until all of the new ones are whole."""
+    writers: dict[str, Callable[[Path], Any]] = dict(result.files)
+    objects = [name for name in STORED_OBJECTS if getattr(result.objects.get(name), "storable", False)]
+    writers |= {f"{name}.zip": result.objects[name].save for name in objects}
+    tables = [Table(table.title, list(table.columns), list(table.rows)) for table in result.tables()]
+    for table in tables:
+        name = free_name(table.title.lower() or "table", ".csv", writers)
+        writers[name] = partial(write_csv, header=table.columns, rows=table.rows)
+    if result.picture is not None:
+        writers.setdefault("plot.png", result.plot)
+    record = {
+        "format": "gamedsl result",
+        "version": VERSION,
+        **result.to_dict(),
+        "saved": {
+            "notes": result.notes,
+            "interrupted": result.interrupted,
+            "objects": objects,
+            "tables": [plain(vars(table)) for table in tables],
+        },
+    }
+    writers = {RECORD: partial(write_text, text=json.dumps(record) + "\n"), **writers}
+    with ExitStack() as drafts:  # they take their places in reverse, so the record goes last
+        for name, write in writers.items():
+            write(drafts.enter_context(replacing(folder / name)))
+    return [folder / name for name in writers]
+
+
+def load_result(path: FilePath) -> Result:
+    """A result that `Result.save` or `--out` wrote, by its folder."""
+    file = _record_in(Path(path))
+    with reading(file, "saved result"):
+        record = json.loads(read_bytes(file, str(file)))
+        require_format(file, record, "result", VERSION)
+        del record["format"], record["version"]
+        saved = record.pop("saved")
+        tables = [Table(**table) for table in saved["tables"]]
+        result = Result(**{key: record.pop(key) for key in COMMON_KEYS if key in record}, details=record)
+        result.notes, result.interrupted, result.tables = saved["notes"], saved["interrupted"], lambda: tables
+        if result.bounds is not None:
+            low, high = result.bounds
+            result.bounds = (-float("inf") if low is None else low, float("inf") if high is None else high)
+        for name in saved["objects"]:
+            module, kind = STORED_OBJECTS[name].split(":")
+            result.objects[name] = getattr(import_module(module), kind).load(file.with_name(f"{name}.zip"))
+        return result
+
+
+def free_name(title: str, suffix: str, taken: Container[str]) -> str:
+    """A file name that is safe on any system."""
+    stem = "-".join(re.findall(r"\w+", title))[:60].rstrip("-") or "unnamed"
+    name, copy = stem + suffix, 1
+    while name in taken:
+        name = f"{stem}-{(copy := copy + 1)}{suffix}"
+    return name
+
+
+def _record_in(path: Path) -> Path:
+    if not path.is_dir():
+        return path
+    if (path / RECORD).exists():
+        return path / RECORD
+    found = sorted(path.glob(f"*/{RECORD}"))
+    if len(found) != 1:
+        hint = f"name one of {listing(file.parent for file in found)}" if found else ""
+        raise ModelError(f"{path} holds {len(found) or 'no'} saved results", hint=hint)
+    return found[0]
