@@ -1,0 +1,109 @@
+"""Checks of profiles and payoff sets in repeated games."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gamedsl.forms.arena import Arena, Options
+from gamedsl.forms.lineup import joint_chances
+from gamedsl.oracles.repeated import action_values, best_reply
+
+ROUNDING = 1e-10  # of the payoffs' range, per round
+SEQUEL = 5
+
+
+@dataclass(frozen=True)
+class Deviation:
+    """After `history`, `player` gains by `action`. Histories are joint actions; the gain is in discounted total."""
+
+    player: int
+    history: tuple[int, ...]
+    action: int
+    instead_of: int
+    sequel: tuple[int, ...]  # how play most likely goes from there
+    gain: float
+
+
+@dataclass(frozen=True)
+class Temptations:
+    """The nearest deviation that pays, if any: on the path of play, and after any history."""
+
+    values: tuple[float, ...]  # of keeping to the profile
+    nash_gap: float  # the sum of what best replies gain
+    perfect_gap: float  # the most that one changed move gains anywhere
+    nash: Deviation | None
+    perfect: Deviation | None
+
+
+def temptations(arena: Arena, discount: float) -> Temptations:
+    on_path = arena.histories(joint_chances(arena.plays) > 0)
+    anywhere = arena.histories(np.ones(arena.successor.shape, bool))
+    values, nash_gap, perfect_gap, nash, perfect = [], 0.0, 0.0, [], []
+    for player, play in enumerate(arena.plays):
+        options, least = arena.options(player), arena.payoffs[player].min()
+        options = replace(options, payoff=options.payoff - least)
+        noise = ROUNDING * np.ptp(arena.payoffs[player]) / (1 - discount)
+        kept = action_values(options, play, discount)
+        picks, best = best_reply(options, play, discount)
+        value = float(kept[0] @ play[0])
+        values.append(value + least / (1 - discount))
+        gain = max(float(best[0].max()) - value, 0.0)
+        nash_gap, perfect_gap = nash_gap + gain, max(perfect_gap, float(_regrets(kept, play).max()))
+        if gain > noise:
+            regrets = _regrets(best, play)
+            state = next((state for state in on_path if regrets[state] > noise), max(on_path, key=regrets.__getitem__))
+            nash.append(_deviation(arena, options, player, state, on_path[state], picks[state], picks, gain))
+        regrets = _regrets(kept, play)
+        for state in [state for state in anywhere if regrets[state] > noise][:1]:
+            action, after = kept[state].argmax(), play.argmax(axis=1)
+            perfect.append(_deviation(arena, options, player, state, anywhere[state], action, after, regrets[state]))
+    first = [min(found, key=lambda one: (len(one.history), -one.gain), default=None) for found in (nash, perfect)]
+    return Temptations(tuple(values), nash_gap, perfect_gap, first[0], first[1])
+
+
+def _regrets(values: np.ndarray, play: np.ndarray) -> np.ndarray:
+    return values.max(axis=1) - (values * play).sum(axis=1)
+
+
+def _deviation(
+    arena: Arena,
+    options: Options,
+    player: int,
+    state: int,
+    history: tuple[int, ...],
+    action: int,
+    after: np.ndarray,
+    gain: float,
+) -> Deviation:
+    play = arena.plays[player][state]
+    instead_of = int(np.where(np.arange(len(play)) == action, -1, play).argmax())
+    sequel, move = [], action
+    for _ in range(SEQUEL):
+        entry = (options.weight * (options.origin == state) * (options.action == move)).argmax()
+        sequel.append(int(options.joint[entry]))
+        state = options.target[entry]
+        move = after[state]
+    return Deviation(player, history, int(action), instead_of, tuple(sequel), float(gain))
+
+
+def self_generation_gap(payoffs: np.ndarray, corners: np.ndarray, discount: float) -> float:
+    """How far the corners of a convex set of mean payoffs are from being enforceable by promises from the set itself.
+
+    At 0 each corner is one round of a joint action, then a payoff of the set, with no gain from deviating and then
+    getting the set's worst. Every payoff of such a set is subgame perfect (Abreu, Pearce and Stacchetti 1990).
+    """
+    if not len(corners):
+        return 0.0
+    stage = payoffs.reshape(2, -1).T
+    replies = np.array([np.broadcast_to(payoffs[p].max(axis=p, keepdims=True), payoffs[p].shape) for p in (0, 1)])
+    secured = (1 - discount) * replies.reshape(2, -1).T + discount * corners.min(axis=0)
+    edges = np.roll(corners, -1, axis=0) - corners
+    normals = np.concatenate([np.eye(2), edges[:, ::-1] * (1, -1)])
+    normals = np.concatenate([normals, -normals])[np.tile(normals.any(axis=1), 2)]
+    normals /= np.hypot(*normals.T)[:, None]
+    reach = discount * (corners @ normals.T).max(axis=0)
+    faults = [
+        np.maximum(((corner - (1 - discount) * stage) @ normals.T - reach).max(axis=1), (secured - corner).max(axis=1))
+        for corner in corners
+    ]
+    return max(float(np.min(faults, axis=1).max()), 0.0)

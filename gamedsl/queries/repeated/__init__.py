@@ -1,0 +1,1 @@
+"""Queries on repeated games, evolution and search."""

@@ -1,0 +1,1 @@
+"""Repeated games: tournaments, stability, the folk theorem and populations of strategies."""

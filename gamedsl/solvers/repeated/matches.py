@@ -1,0 +1,161 @@
+"""Matches of two machines, played turn by turn: through their cycle where nothing is left to chance, else sampled."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from gamedsl.forms.lineup import Lineup
+from gamedsl.forms.sampling import draw_entries, running_totals
+from gamedsl.kernels import Kernel, inner
+
+ENDLESS = 2**62
+NEGLIGIBLE = 1e-13  # the weight at which an endless match is cut off
+STEPS_PER_TURN = 12
+
+
+@dataclass(frozen=True)
+class Length:
+    """Round t, from 0, counts `discount ** t`."""
+
+    rounds: int = ENDLESS
+    discount: float = 1.0
+
+    @property
+    def turns(self) -> int:
+        """The rounds that count for anything."""
+        if self.discount == 1:
+            return self.rounds
+        return min(self.rounds, math.ceil(math.log(NEGLIGIBLE) / math.log(self.discount)) if self.discount else 1)
+
+    @property
+    def weight(self) -> float:
+        """The total of a payoff of 1 in every round."""
+        return self.rounds if self.discount == 1 else (1 - self.discount**self.rounds) / (1 - self.discount)
+
+
+# A machine with no chance, as an action per node and a next node per (node, joint action).
+Table = tuple[np.ndarray, np.ndarray]
+
+
+def table_of(lineup: Lineup) -> Table:
+    return lineup.play.argmax(axis=1), lineup.update.indices[lineup.update.indptr[:-1]]
+
+
+def played_out(
+    payoffs: np.ndarray, tables: tuple[Table, Table], starts: np.ndarray, length: Length, work: float
+) -> np.ndarray:
+    """(2, matches) of totals, from (2, matches) of first nodes. `work` is about the turns of this and like calls."""
+    totals = np.empty(starts.shape)
+    kernel = _play_out.sized(work * STEPS_PER_TURN)
+    kernel(np.ascontiguousarray(payoffs), *tables[0], *tables[1], starts, length.rounds, length.discount, totals)
+    return totals
+
+
+@Kernel
+def _play_out(
+    payoffs: np.ndarray,
+    row_action: np.ndarray,
+    row_next: np.ndarray,
+    column_action: np.ndarray,
+    column_next: np.ndarray,
+    starts: np.ndarray,
+    rounds: int,
+    discount: float,
+    totals: np.ndarray,
+) -> None:
+    """Brent's method finds the cycle, whose repeats are then added up at once."""
+    width = payoffs.shape[2]
+    joints = payoffs.shape[1] * width
+    for match in range(starts.shape[1]):
+        row, column = starts[0, match], starts[1, match]
+        turn, weight, first, second = 0, 1.0, 0.0, 0.0
+        marked_row, marked_column, marked_turn, marked_first, marked_second = row, column, 0, 0.0, 0.0
+        while turn < rounds:
+            mine, theirs = row_action[row], column_action[column]
+            first += weight * payoffs[0, mine, theirs]
+            second += weight * payoffs[1, mine, theirs]
+            row = row_next[row * joints + mine * width + theirs]
+            column = column_next[column * joints + mine * width + theirs]
+            turn, weight = turn + 1, weight * discount
+            if row == marked_row and column == marked_column:
+                period = turn - marked_turn
+                repeats = (rounds - turn) // period
+                ratio = discount ** float(period)
+                fading = ratio ** float(repeats)
+                times = float(repeats) if ratio == 1 else ratio * (1 - fading) / (1 - ratio)
+                first += times * (first - marked_first)
+                second += times * (second - marked_second)
+                turn, weight, marked_row = turn + repeats * period, weight * fading, -1
+            elif turn & (turn - 1) == 0 and marked_row >= 0:
+                marked_row, marked_column, marked_turn, marked_first, marked_second = row, column, turn, first, second
+        totals[0, match], totals[1, match] = first, second
+
+
+def sampled(
+    payoffs: np.ndarray,
+    lineups: tuple[Lineup, Lineup],
+    matches: np.ndarray,
+    length: Length,
+    repetitions: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """(2, matches, repetitions) of totals, from (2, matches) of machines."""
+    sides = []
+    for lineup, machines in zip(lineups, matches):
+        entries = draw_entries(lineup.initial, running_totals(lineup.initial), np.repeat(machines, repetitions), rng)
+        update = lineup.update
+        branches = running_totals(update) if len(update.indices) > update.shape[0] else np.empty(0)
+        thresholds = np.cumsum(lineup.play, axis=1)[:, :-1].copy()
+        sides.append((lineup.initial.indices[entries], thresholds, update.indptr, update.indices, branches))
+    totals = np.zeros((2, matches.shape[1] * repetitions))
+    kernel = _sample.sized(totals.shape[1] * length.turns * 2 * STEPS_PER_TURN)
+    kernel(np.ascontiguousarray(payoffs), sides[0], sides[1], length.turns, length.discount, rng, totals)
+    return totals.reshape(2, -1, repetitions)
+
+
+Side = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+ABREAST = 64  # matches that advance together, so that the processor overlaps their look-ups
+
+
+@Kernel
+def _sample(
+    payoffs: np.ndarray,
+    first: Side,
+    second: Side,
+    turns: int,
+    discount: float,
+    rng: np.random.Generator,
+    totals: np.ndarray,
+) -> None:
+    rows, row_thresholds, row_begin, row_next, row_branches = first
+    columns, column_thresholds, column_begin, column_next, column_branches = second
+    width = payoffs.shape[2]
+    joints = payoffs.shape[1] * width
+    for begin in range(0, len(rows), ABREAST):
+        weight = 1.0
+        for _ in range(turns):
+            for match in range(begin, min(begin + ABREAST, len(rows))):
+                row, column, mine, theirs = rows[match], columns[match], 0, 0
+                point = rng.random()
+                for action in range(row_thresholds.shape[1]):
+                    mine += int(row_thresholds[row, action] <= point)
+                point = rng.random()
+                for action in range(width - 1):
+                    theirs += int(column_thresholds[column, action] <= point)
+                totals[0, match] += weight * payoffs[0, mine, theirs]
+                totals[1, match] += weight * payoffs[1, mine, theirs]
+                row, column = row * joints + mine * width + theirs, column * joints + mine * width + theirs
+                if len(row_branches):
+                    row = _branch(row_begin[row], row_begin[row + 1] - 1, row_branches, rng.random())
+                if len(column_branches):
+                    column = _branch(column_begin[column], column_begin[column + 1] - 1, column_branches, rng.random())
+                rows[match], columns[match] = row_next[row], column_next[column]
+            weight *= discount
+
+
+@inner
+def _branch(entry: int, last: int, totals: np.ndarray, point: float) -> int:
+    while entry < last and totals[entry] <= point:
+        entry += 1
+    return entry

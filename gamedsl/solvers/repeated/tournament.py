@@ -1,0 +1,97 @@
+"""Many matches of machines, as a list of independently seeded jobs."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from gamedsl.effort import Effort
+from gamedsl.forms.lineup import Lineup
+from gamedsl.solvers.repeated.expectation import expected
+from gamedsl.solvers.repeated.matches import Length, played_out, sampled, table_of
+
+SMALL_CHAIN = 20_000  # entries
+ENTRIES_PER_JOB = 2**21
+TURNS_PER_JOB = 2**26
+TURNS_PER_SLICE = 2**24
+TYPICAL_CYCLE = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Both are (players, matches). An exact total has error 0, and a match left unplayed has the total NaN."""
+
+    totals: np.ndarray
+    errors: np.ndarray
+    exact: np.ndarray  # per match
+
+
+@dataclass(frozen=True, eq=False)
+class Rules:
+    payoffs: np.ndarray
+    lineups: tuple[Lineup, ...]  # per seat, with the noise in their play
+    length: Length
+    repetitions: int  # of a sampled match
+    most_steps: float = SMALL_CHAIN  # a larger chain is sampled
+
+
+Runner = Callable[[Sequence[Callable[[], Scores]]], list[Scores]]
+
+
+def play_all(rules: Rules, matches: np.ndarray, effort: Effort, run: Runner) -> Scores:
+    """`matches` is (players, matches) of machines. How they are cut into jobs depends on nothing but the input."""
+    nodes = np.prod(
+        [np.diff(one.first)[machines] for one, machines in zip(rules.lineups, matches)], axis=0, dtype=float
+    )
+    entries = np.minimum(nodes * rules.payoffs[0].size, min(rules.most_steps, ENTRIES_PER_JOB))
+    turns = np.where(entries < rules.most_steps, 0, float(rules.length.turns) * rules.repetitions)
+    shares = np.where(_certain(rules, matches), 1e-6, entries / ENTRIES_PER_JOB + turns / TURNS_PER_JOB)
+    blocks = np.split(matches, np.flatnonzero(np.diff(np.cumsum(shares).astype(np.int64))) + 1, axis=1)
+    deadline = time.time() + effort.remaining()
+    seeds = effort.rng.spawn(len(blocks))
+    parts = run([partial(play_block, rules, block, rng, deadline) for block, rng in zip(blocks, seeds)])
+    return Scores(*(np.concatenate(column, axis=-1) for column in zip(*(vars(part).values() for part in parts))))
+
+
+def play_block(rules: Rules, matches: np.ndarray, rng: np.random.Generator, deadline: float = math.inf) -> Scores:
+    """Past the deadline, which is on the wall clock, what is left is sampled only twice."""
+    payoffs, lineups, length = rules.payoffs, rules.lineups, rules.length
+    totals, errors = np.full(matches.shape, np.nan), np.zeros(matches.shape)
+    certain = _certain(rules, matches)
+    if certain.any():
+        starts = np.array([one.initial.indices[one.initial.indptr[own[certain]]] for one, own in zip(lineups, matches)])
+        tables = (table_of(lineups[0]), table_of(lineups[1]))
+        totals[:, certain] = played_out(payoffs, tables, starts, length, starts.shape[1] * TYPICAL_CYCLE)
+    if not certain.all() and rules.most_steps and time.time() < deadline:
+        totals[:, ~certain] = expected(payoffs, lineups, matches[:, ~certain], length, rules.most_steps)
+    exact = ~np.isnan(totals[0])
+    if not exact.all() and len(lineups) == 2:
+        totals[:, ~exact], errors[:, ~exact] = _estimated(rules, matches[:, ~exact], rng, deadline)
+    return Scores(totals, errors, exact)
+
+
+def _certain(rules: Rules, matches: np.ndarray) -> np.ndarray:
+    """The matches of two machines that leave nothing to chance."""
+    return np.all([one.certain[machines] for one, machines in zip(rules.lineups, matches)], axis=0) & (
+        len(matches) == 2
+    )
+
+
+def _estimated(
+    rules: Rules, matches: np.ndarray, rng: np.random.Generator, deadline: float
+) -> tuple[np.ndarray, np.ndarray]:
+    at_once = max(2, TURNS_PER_SLICE // (matches.shape[1] * max(rules.length.turns, 16)))
+    done, mean, spread = 0, np.zeros(matches.shape), np.zeros(matches.shape)
+    while done < rules.repetitions and (not done or time.time() < deadline):
+        count = min(at_once if time.time() < deadline else 2, rules.repetitions - done)
+        totals = sampled(rules.payoffs, (rules.lineups[0], rules.lineups[1]), matches, rules.length, count, rng)
+        shift = totals.mean(axis=2) - mean
+        spread += totals.var(axis=2) * count + shift**2 * (done * count / (done + count))
+        done += count
+        mean += shift * (count / done)
+    return mean, np.sqrt(spread / max(done - 1, 1) / done)

@@ -1,0 +1,66 @@
+"""Simulated annealing. Its restarts run side by side, as the rows of one batch."""
+
+import numpy as np
+
+from gamedsl.effort import Effort
+from gamedsl.forms.genome import Fitness, Genome
+from gamedsl.solvers.search.ledger import Ledger, Outcome
+from gamedsl.solvers.search.moves import Neighbourhood
+
+RECORDS = 200
+PRICE_STEP = 1.02
+FIRST_ACCEPTANCE, LAST_ACCEPTANCE = 0.4, 0.001  # of moves for the worse
+ADAPTATION = 0.05
+POLISH = 0.9  # from here on all runs work on the best of them
+
+
+def anneal(
+    genome: Genome,
+    fitness: Fitness,
+    neighbourhood: Neighbourhood,
+    effort: Effort,
+    evaluations: int,
+    runs: int,
+    temperature: float | None = None,
+    cooling: float | None = None,
+) -> Outcome:
+    """The temperature starts at `temperature`, by default the size of a typical loss, and is multiplied by `cooling`.
+
+    Without `cooling` it is steered so that the share of losses accepted falls steadily, whatever their scale.
+    """
+    ledger, rng = Ledger(fitness, effort.rng, restarts=runs - 1), effort.rng
+    rows = genome.random(runs, rng)
+    scores = ledger.score(rows)
+    ledger.record(scores)
+    steps = evaluations // runs - 1 if neighbourhood.size else 0
+    for step in range(steps):
+        if effort.expired():
+            break
+        proposals = neighbourhood.moved(rows, neighbourhood.sample(runs, rng), rng)
+        proposed = ledger.score(proposals)
+        losses = ledger.merit(scores) - ledger.merit(proposed)
+        temperature = temperature or float(np.abs(losses).mean())
+        accepted = losses <= temperature * rng.exponential(size=runs)
+        rows[accepted], scores[:, accepted] = proposals[accepted], proposed[:, accepted]
+        ledger.reprice(scores, PRICE_STEP)
+        # Under a time limit the schedule hurries, so that it ends cold.
+        hurry = effort.elapsed() / effort.time_limit if effort.time_limit else 0.0
+        progress = max(step / steps, hurry if hurry > 0.5 else 0)
+        temperature *= cooling or _steering(losses, temperature, progress)
+        if progress > POLISH:
+            leader = ledger.merit(scores).argmax()
+            rows[:], scores[:] = rows[leader], scores[:, [leader]]
+        if (step + 1) * RECORDS // steps > step * RECORDS // steps:
+            ledger.record(scores)
+            effort.progress(f"step {step + 1} of {steps}")
+    return ledger.outcome()
+
+
+def _steering(losses: np.ndarray, temperature: float, progress: float) -> float:
+    """The factor that takes the temperature towards the share of losses that should be accepted by now."""
+    losses = losses[losses > 0]
+    if not len(losses):
+        return 1.0
+    wanted = FIRST_ACCEPTANCE * (LAST_ACCEPTANCE / FIRST_ACCEPTANCE) ** progress
+    accepted = np.exp(-np.minimum(losses, 50 * temperature) / temperature).mean()
+    return float(np.exp(ADAPTATION * np.clip(1 - accepted / wanted, -3, 1)))

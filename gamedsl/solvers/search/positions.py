@@ -1,0 +1,182 @@
+"""Strategies as a gene per position, for board games and MDPs, and their exact expected rewards."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gamedsl.forms.genome import Choices, Genome
+from gamedsl.forms.markov import IDLE, MarkovModel
+from gamedsl.forms.sparse import Sparse
+from gamedsl.forms.table_dynamics import TableDynamics
+from gamedsl.kernels import Kernel
+from gamedsl.solvers.search.pairing import mean_scores, pairings
+
+NO_GENE = -1
+FAINT = 1e-4  # breeding stops following a play once what is left of it counts this little
+LONGEST = 2_000  # steps that breeding follows a play with no horizon
+MOST_RIVALS = 60
+WORK_PER_GENERATION = 2e7  # of self-play, in transitions followed
+
+
+@dataclass(frozen=True, eq=False)
+class Positions:
+    """A gene for each player in each class of states where it has a real choice."""
+
+    gene: np.ndarray  # (players, states), or NO_GENE
+    moves: np.ndarray  # (players, states, values of a gene): the action meant, or IDLE
+    sizes: np.ndarray
+    shown: np.ndarray  # (2, genes): a player and a state that each gene stands for
+
+    @classmethod
+    def of(cls, form: MarkovModel, classes: np.ndarray | None = None) -> Positions:
+        """Equivalent states list their options in the order of where they lead, so one gene suits them all."""
+        legal = [
+            np.broadcast_to(shifts[:, :-1] >= 0, (len(form.states), shifts.shape[1] - 1)) & ~form.final[:, None]
+            for shifts in TableDynamics(form).shifts
+        ]
+        counts = np.array([own.sum(axis=1) for own in legal])
+        values, moves = np.arange(max(counts.max(), 1)), []
+        for player, (own, count) in enumerate(zip(legal, counts[:, :, None])):
+            rank = np.where(own, 0.0 if classes is None else _signatures(form, classes, player), np.inf)
+            order = np.column_stack([np.argsort(rank, axis=1, kind="stable"), np.full(len(own), IDLE)])
+            moves.append(np.take_along_axis(order, np.where(count, values % np.maximum(count, 1), -1), axis=1))
+        players, states = np.nonzero(counts > 1)
+        keys = (states if classes is None else classes[states].astype(np.int64)) * len(legal) + players
+        _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        gene = np.full(counts.shape, NO_GENE)
+        gene[players, states] = inverse
+        return cls(gene, np.array(moves), counts[players, states][first], np.array([players, states])[:, first])
+
+    @property
+    def genome(self) -> Genome:
+        return Genome((Choices(self.sizes),))
+
+    def table(self, genes: np.ndarray) -> np.ndarray:
+        """(players, states) of actions."""
+        return np.take_along_axis(self.moves, np.append(genes, 0)[self.gene][:, :, None].astype(int), axis=2)[:, :, 0]
+
+
+def _signatures(form: MarkovModel, classes: np.ndarray, player: int) -> np.ndarray:
+    """(states, actions): a number that is the same for options that pay alike and lead to the same classes."""
+    marks, moves = np.random.default_rng(0).random(classes.max() + 1), form.transitions
+    leads = np.bincount(moves.rows, moves.data * marks[classes[moves.indices]], moves.shape[0])
+    signatures = np.zeros((len(form.states), len(form.actions[player]) + 1))
+    np.add.at(signatures, (form.choice_state, form.choice_actions[:, player]), np.cos(leads + form.rewards[:, player]))
+    return signatures[:, :-1]
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    """A model in which genes make every choice. It holds only arrays, so that it can be sent to a worker."""
+
+    first_choice: np.ndarray
+    transitions: Sparse
+    rewards: np.ndarray  # (choices, whatever is to be added up)
+    start: np.ndarray
+    gene: np.ndarray  # (seats, states)
+    shifts: np.ndarray  # (seats, states, values of a gene): how far each moves the choice
+    discount: float
+    horizon: int | None
+
+    @classmethod
+    def of(
+        cls, form: MarkovModel, rewards: np.ndarray, positions: Positions, players: Sequence[int], states: np.ndarray
+    ) -> Course:
+        """The seats of `form` are these `players` of the positions, and its states are these `states` of theirs."""
+        shifts = [
+            np.take_along_axis(np.broadcast_to(own, (len(states), own.shape[1])), positions.moves[player, states], 1)
+            for own, player in zip(TableDynamics(form).shifts, players)
+        ]
+        gene, moves = positions.gene[np.ix_(players, states)], form.transitions
+        plain = Sparse(moves.indptr.astype(np.int64), moves.indices.astype(np.int64), moves.data, moves.width)
+        first, rewards = form.first_choice.astype(np.int64), np.ascontiguousarray(rewards, float)
+        return cls(first, plain, rewards, form.start, gene, np.maximum(shifts, 0), form.discount, form.horizon)
+
+    def totals(
+        self, rows: np.ndarray, seated: np.ndarray, faint: float = FAINT, longest: int = LONGEST
+    ) -> tuple[np.ndarray, np.ndarray, int]:
+        """For (seats, matches) of rows: (matches, rewards) of totals, the weight of play not followed, and the work."""
+        totals, left = np.zeros((seated.shape[1], self.rewards.shape[1])), np.zeros(seated.shape[1])
+        starts, moves, steps = np.flatnonzero(self.start), self.transitions, self.horizon or longest
+        model = (self.first_choice, moves.indptr, moves.indices, moves.data, self.rewards, starts, self.start[starts])
+        kernel = _follow.sized(len(left) * 20.0 * len(self.start) * min(steps, 100))
+        work = kernel(model, self.gene, self.shifts, rows, seated, steps, self.discount, faint, totals, left)
+        return totals, left * (self.horizon is None), work
+
+
+@Kernel
+def _follow(
+    model: tuple[np.ndarray, ...],
+    gene: np.ndarray,
+    shifts: np.ndarray,
+    rows: np.ndarray,
+    seated: np.ndarray,
+    steps: int,
+    discount: float,
+    faint: float,
+    totals: np.ndarray,
+    left: np.ndarray,
+) -> int:
+    """Carries the discounted chance of each state forward, touching only the states that play reaches."""
+    first_choice, first_entry, targets, chances, rewards, starts, start_chances = model
+    size, work = gene.shape[1], 0
+    states, masses, reached, inflow = np.empty(size, np.int64), np.empty(size), np.empty(size, np.int64), np.zeros(size)
+    for match in range(seated.shape[1]):
+        count = len(starts)
+        for place in range(count):
+            states[place], masses[place] = starts[place], start_chances[place]
+        for _ in range(steps):
+            found = 0
+            for place in range(count):
+                state, mass = states[place], masses[place]
+                choice = first_choice[state]
+                if choice == first_choice[state + 1]:
+                    continue
+                for seat in range(len(gene)):
+                    if gene[seat, state] != NO_GENE:
+                        choice += shifts[seat, state, rows[seated[seat, match], gene[seat, state]]]
+                for column in range(rewards.shape[1]):
+                    totals[match, column] += mass * rewards[choice, column]
+                for entry in range(first_entry[choice], first_entry[choice + 1]):
+                    target, flow = targets[entry], discount * mass * chances[entry]
+                    if inflow[target] == 0 and flow > 0:
+                        reached[found], found = target, found + 1
+                    inflow[target] += flow
+                    work += 1
+            count, left[match] = found, 0.0
+            for place in range(found):
+                states[place], masses[place] = reached[place], inflow[reached[place]]
+                inflow[reached[place]] = 0.0
+                left[match] += masses[place]
+            if left[match] <= faint:
+                break
+    return work
+
+
+@dataclass(frozen=True, eq=False)
+class SoloFitness:
+    """The mean total over courses with one seat each: an MDP, or a game against each opponent in each seat."""
+
+    courses: Sequence[Course]
+    base: float = 0.0
+
+    def __call__(self, rows: np.ndarray, _: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        totals = [course.totals(rows, np.arange(len(rows))[None])[0][:, 0] for course in self.courses]
+        return self.base + np.mean(totals, axis=0), np.zeros(len(rows))
+
+
+@dataclass(frozen=True, eq=False)
+class RivalFitness:
+    """The mean total against the rest of the population, with seats alternating."""
+
+    course: Course
+    base: float = 0.0
+
+    def __call__(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        work = self.course.totals(rows, np.array([[0], [len(rows) - 1]]))[2]
+        rivals = int(min(MOST_RIVALS, WORK_PER_GENERATION / (len(rows) * max(work, 1))))
+        pairs = pairings(len(rows), rivals, False, rng)
+        return self.base + mean_scores(pairs, self.course.totals(rows, pairs)[0].T, False), np.zeros(len(rows))
