@@ -88,12 +88,12 @@ class TableDynamics:
 
     def _choices(self, state: np.ndarray, actions: Sequence[np.ndarray]) -> np.ndarray:
         choices = self.model.first_choice[state]
-        for shifts, action in zip(self._shifts, actions):
-            choices = choices + (shifts[state, action] if len(shifts) > 1 else shifts[0][action])
+        for table, action in zip(self.shifts, actions):
+            choices = choices + (table[state, action] if len(table) > 1 else table[0][action])
         return choices
 
     @cached_property
-    def _shifts(self) -> list[np.ndarray]:
+    def shifts(self) -> list[np.ndarray]:
         """Per player (states or 1, actions + 1): how far an action moves the choice; -1 if illegal; 0 for IDLE."""
         model, tables = self.model, []
         within = (np.arange(len(model.choice_state)) - model.first_choice[model.choice_state]).astype(np.int32)
@@ -109,7 +109,7 @@ class TableDynamics:
 
     @cached_property
     def _options(self) -> list[np.ndarray]:
-        return [shifts[:, :-1] >= 0 for shifts in self._shifts]
+        return [shifts[:, :-1] >= 0 for shifts in self.shifts]
 
     @cached_property
     def _totals(self) -> np.ndarray:

@@ -27,14 +27,15 @@ END = 0  # the one final state of a world that is met bit by bit
 
 
 class Batch(NamedTuple):
-    """The outcomes of the next `steps` steps. With `first_entry` they are drawn by choice; else actor i meets entry i."""
+    """What the next `steps` steps meet. With `first_entry` it is drawn by choice; else actor i meets entry i."""
 
     steps: int
     first_entry: np.ndarray
     totals: np.ndarray
     target: np.ndarray
     reward: np.ndarray  # (entries, players)
-    restart: np.ndarray  # per step: the state to start from, should the episode end there
+    restart: np.ndarray  # the states from which new episodes start: in turn, or else per actor
+    truncated: bool = False  # the world itself has cut the episodes
 
 
 @inner
@@ -79,9 +80,8 @@ class TableArena(Arena):
 
     def batch(self, most: int, cut: int, rng: np.random.Generator) -> Batch:
         steps, starts = min(most, LONGEST_BATCH), self._starts
-        if len(starts) == 1:
-            return Batch(steps, *self._tables, np.full(steps, starts[0]))
-        return Batch(steps, *self._tables, starts[draw(self.start[starts][None], rng.random(steps))])
+        restarts = 1 if len(starts) == 1 else steps // 8 + 1
+        return Batch(steps, *self._tables, starts[draw(self.start[starts][None], rng.random(restarts))])
 
 
 def option_counts(model: MarkovModel) -> np.ndarray:

@@ -67,7 +67,7 @@ def _learn(
     step_size: float,
 ) -> None:
     """`values[time, row, player, option]`: a row is a state if each learns `alone`, else a choice with one option."""
-    steps, first_entry, totals, target, reward, restart = batch
+    steps, first_entry, totals, target, reward, restart, _ = batch
     players, restarts = options.shape[1], 0
     for step in range(steps):
         actor = step % len(actors)
@@ -98,7 +98,7 @@ def _learn(
             ended[0] += ledger[actor, 0]
             ended[1] += choice >= 0
             ledger[actor, 0], ledger[actor, 1] = 0.0, 1.0
-            state, age, restarts = restart[restarts if len(first_entry) else actor], 0, restarts + 1
+            state, age, restarts = restart[restarts % len(restart) if len(first_entry) else actor], 0, restarts + 1
         time, joint = age if timed else 0, 0
         visits[time, state] += 1
         explore = epsilon if epsilon >= 0 else math.sqrt(curiosity / (curiosity + visits[time, state]))

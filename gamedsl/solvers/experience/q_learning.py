@@ -1,7 +1,9 @@
 """Q-learning (Watkins 1989) and SARSA (Rummery and Niranjan 1994) for one player.
 
 A state visited n times is explored with chance sqrt(h / (h + n)), which tends to 0 while its sum diverges: greedy in
-the limit with infinite exploration (Singh et al. 2000). Ties are broken at random.
+the limit with infinite exploration (Singh et al. 2000). Ties are broken at random. SARSA learns the value of its own
+exploring, which changes as that dies down. So its chance to explore and its step size fall to 0 together, over the
+steps that it has.
 """
 
 import math
@@ -13,8 +15,8 @@ from gamedsl.kernels import Kernel, inner
 from gamedsl.solvers.experience.arenas import AGE, CHOICE, STATE, Arena, Batch, entry_met
 from gamedsl.solvers.experience.training import Learner, Schedule, TailMean, grown
 
-# The h above. SARSA learns the value of its own exploring, so it must leave off sooner.
-CURIOSITY = {False: 2000.0, True: 50.0}
+CURIOSITY = 5000.0  # the h above
+SARSA_EPSILON, SARSA_STEP_SIZE = (0.3, 3), (0.2, 2)  # the first value, and the power of the share of steps left
 DECAY = 0.6
 
 
@@ -38,7 +40,6 @@ def _learn(
     uniforms: np.ndarray,
     met: np.ndarray,
     on_policy: bool,
-    curiosity: float,
     discount: float,
     cut: int,
     timed: bool,
@@ -46,7 +47,7 @@ def _learn(
     step_size: float,
 ) -> None:
     """`met[step]` is set to the choice that was made, or -1, and the entry that came of it."""
-    steps, first_entry, totals, target, reward, restart = batch
+    steps, first_entry, totals, target, reward, restart, truncated = batch
     turns, restarts = steps // len(actors), 0
     for actor in range(len(actors)):
         state, choice, age = actors[actor, STATE], actors[actor, CHOICE], actors[actor, AGE]
@@ -72,7 +73,7 @@ def _learn(
                     for option in range(low, high):
                         ties += values[now, option] == ahead
                     visits[now, state] += 1
-                    explore = epsilon if epsilon >= 0 else math.sqrt(curiosity / (curiosity + visits[now, state]))
+                    explore = epsilon if epsilon >= 0 else math.sqrt(CURIOSITY / (CURIOSITY + visits[now, state]))
                     uniform = uniforms[step, 1]
                     if uniform < explore:
                         following = min(low + int(uniform / explore * (high - low)), high - 1)
@@ -88,12 +89,12 @@ def _learn(
                     rate = step_size if step_size >= 0 else step_size_after(tries[time, choice], rates[time, choice])
                     rates[time, choice] = rate
                     values[time, choice] += rate * (paid + discount * ahead - values[time, choice])
-                if goes_on and age < cut:
+                if goes_on and (choice < 0 or (age < cut and not truncated)):
                     break
                 if not fresh:
                     ended[0] += earned
                     ended[1] += 1
-                state = restart[restarts if len(first_entry) else actor]
+                state = restart[restarts % len(restart) if len(first_entry) else actor]
                 choice, age, earned, weight, goes_on, restarts = -1, 0, 0.0, 1.0, True, restarts + 1
             choice = following
         actors[actor, STATE], actors[actor, CHOICE], actors[actor, AGE] = state, choice, age
@@ -108,6 +109,7 @@ class QLearner(Learner):
         self.tries, self._visits = np.zeros((2, self.times, 0), np.int64)
         self._mean = TailMean()
         self.met = np.zeros((0, 2), np.int64)
+        self._done = 0
         self._kernel = _learn.sized(20 * schedule.steps)
 
     def learn(self, batch: Batch, rng: np.random.Generator) -> None:
@@ -130,9 +132,17 @@ class QLearner(Learner):
             rng.random((batch.steps, 2)),
             self.met,
             self.on_policy,
-            CURIOSITY[self.on_policy],
             *self.constants(),
         )
+        self._done += batch.steps
+
+    def constants(self) -> tuple[float, int, bool, float, float]:
+        discount, cut, timed, epsilon, step_size = super().constants()
+        if self.on_policy:
+            left = max(0.0, 1 - self._done / self.schedule.steps)
+            epsilon = SARSA_EPSILON[0] * left ** SARSA_EPSILON[1] if epsilon < 0 else epsilon
+            step_size = SARSA_STEP_SIZE[0] * left ** SARSA_STEP_SIZE[1] if step_size < 0 else step_size
+        return discount, cut, timed, epsilon, step_size
 
     def settle(self, averaged: bool) -> None:
         self._mean.add(self.values, self.tries, averaged)
