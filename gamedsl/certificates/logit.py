@@ -1,0 +1,36 @@
+"""The proof of a logit equilibrium: each strategy is the logit response to the others."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gamedsl.forms.strategic import Profile, Strategic
+from gamedsl.oracles.logit import Rationality, logit_map
+
+
+@dataclass(frozen=True)
+class LogitCheck:
+    residual: float  # the largest difference between an action's probability and that in the logit response
+    gap: float  # what those responses would gain, counting the entropy that logit players value
+
+
+def check_logit(game: Strategic, logs: Profile, rationality: Rationality, agent: bool = False) -> LogitCheck:
+    """`logs` are those of the profile's probabilities."""
+    responses = logit_map(game.centred(np.ones(game.players)), rationality, agent)
+    answers = responses.logs(responses.top * responses.worth(logs))
+    residual = gap = 0.0
+    for space, own, answer, shares in zip(game.spaces, logs, answers, responses.shares):
+        behaviour = np.exp(own)
+        residual = float(np.max(abs(behaviour - np.exp(answer)), initial=residual))
+        divergence = space.totals((behaviour if agent else space.plan(behaviour)[1:]) * (own - answer))
+        rationalities = np.broadcast_to(responses.top * shares, divergence.shape)
+        gap += float((divergence[rationalities > 0] / rationalities[rationalities > 0]).sum())
+    return LogitCheck(residual, max(gap, 0.0))
+
+
+def logs_of(profile: Profile) -> Profile:
+    return tuple(np.log(np.maximum(behaviour, np.finfo(float).tiny)) for behaviour in profile)
+
+
+def logit_residual(game: Strategic, profile: Profile, rationality: Rationality) -> float:
+    return check_logit(game, logs_of(profile), rationality).residual

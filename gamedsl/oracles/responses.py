@@ -1,0 +1,101 @@
+"""Best responses in matrices and trees, and what each player would gain by one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gamedsl.forms.strategic import Plans, Profile, Strategic
+from gamedsl.forms.treeplex import Treeplex, first_largest
+
+# By default a regret may be this share of the player's payoff, which leaves six right digits.
+RELATIVE_TOLERANCE = 1e-7
+# A payoff under this share of the player's usual one counts as that share, so that a value of 0 can be certified.
+NEAR_ZERO = 1e-3
+NOISE = 1e-14
+SAMPLE = 1009
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    worth: np.ndarray  # of each sequence, when the best play follows it
+    actions: np.ndarray  # the position of the best action in each information set
+    space: Treeplex
+
+    @property
+    def value(self) -> Any:
+        return self.worth[0]
+
+    @property
+    def behaviour(self) -> np.ndarray:
+        return self.space.pure(self.actions)
+
+
+@dataclass(frozen=True, eq=False)
+class Regrets:
+    """For each player, what a profile pays it, what a best response would add, and that response."""
+
+    game: Strategic
+    payoffs: list[Any]
+    regrets: list[Any]
+    replies: list[Response]
+
+    @property
+    def gap(self) -> Any:
+        return sum(self.regrets)
+
+    @property
+    def bounds(self) -> tuple[Any, Any] | None:
+        """On the value to the first player, where the game has one."""
+        if self.game.players > 1 and not self.game.constant_sum:
+            return None
+        return self.payoffs[0] - sum(self.regrets[1:]), self.payoffs[0] + self.regrets[0]
+
+    def within(self, tolerance: float | None) -> bool:
+        """Whether this is an equilibrium. With no tolerance given, each regret is held to its own player's scale."""
+        if tolerance is not None:
+            return bool(self.gap <= tolerance)
+        return all(regret == 0 or regret <= self.allowance(player) for player, regret in enumerate(self.regrets))
+
+    def allowance(self, player: int) -> float:
+        outcomes = self.game.outcomes[player]
+        sizes = np.sort(abs(outcomes[:: 1 + len(outcomes) // SAMPLE].astype(float)))
+        sizes = sizes[sizes > 0]
+        usual = sizes[len(sizes) // 4] if len(sizes) else float(abs(outcomes).max())
+        earned = abs(float(self.payoffs[player]))
+        at_stake = min(float(self.game.spreads[player]), max(earned, NEAR_ZERO * usual))
+        return max(RELATIVE_TOLERANCE * at_stake, NOISE * earned)
+
+
+def best_reply(space: Treeplex, gradient: np.ndarray) -> Response:
+    worth = gradient.copy()
+    if len(space.size) == 1:
+        actions = gradient[1:].argmax(keepdims=True)
+        worth[0] += gradient[1 + actions[0]]
+        return Response(worth, actions, space)
+    actions = np.zeros(len(space.size), np.int64)
+    for level in reversed(space.levels):
+        best, actions[level.infosets] = first_largest(worth[level.sequences], level.starts, level.sizes)
+        np.add.at(worth, level.parents, best)
+    return Response(worth, actions, space)
+
+
+def best_response(game: Strategic, player: int, plans: Plans) -> Response:
+    """The player's best pure strategy against the others' plans. Its own entry of `plans` is not read."""
+    return best_reply(game.spaces[player], game.gradient(player, plans))
+
+
+def regrets_of(game: Strategic, profile: Profile) -> Regrets:
+    plans = game.plans(profile)
+    gradients = [game.gradient(player, plans) for player in range(game.players)]
+    payoffs = [gradient @ plan for gradient, plan in zip(gradients, plans)]
+    replies = [best_reply(space, gradient) for space, gradient in zip(game.spaces, gradients)]
+    gains = [reply.value - payoff for reply, payoff in zip(replies, payoffs)]
+    return Regrets(game, payoffs, [max(gain, gain - gain) for gain in gains], replies)
+
+
+def settled(game: Strategic, profile: Profile, tolerance: float | None) -> bool:
+    """Whether a solver may stop here."""
+    return all(np.isfinite(own).all() for own in profile) and regrets_of(game, profile).within(tolerance)

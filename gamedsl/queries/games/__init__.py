@@ -1,0 +1,1 @@
+"""The queries of games that are played once."""

@@ -1,0 +1,1 @@
+"""Solvers for matrix games and trees."""

@@ -1,0 +1,115 @@
+"""All extreme equilibria of a bimatrix game (Avis, Rosenberg, Savani and von Stengel 2010).
+
+They are the pairs of vertices of the two best-response polytopes in which no action is both played and worse than a
+best reply. Equilibria that share a vertex lie in one connected component.
+"""
+
+import math
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from gamedsl.effort import Effort
+from gamedsl.forms.rational import fractions
+from gamedsl.forms.strategic import Profile
+from gamedsl.solvers.games.vertices import LARGEST_WHOLE, LONG, ROUNDED, WHOLE, Vertices, vertices
+
+MOST_EQUILIBRIA = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Enumeration:
+    """`complete` says that the profiles are proven to hold every extreme equilibrium."""
+
+    profiles: list[Profile]
+    complete: bool
+
+
+def extreme_equilibria(payoffs: np.ndarray, exact: Callable[[], np.ndarray], effort: Effort) -> Enumeration:
+    """`exact` gives the payoffs in rationals, and is asked only if floats leave a doubt. The profiles are then exact."""
+    sides = [vertices(_positive(matrix), ROUNDED, effort) for matrix in (payoffs[1].T, payoffs[0])]
+    if sides[0] and sides[1]:
+        listed = _paired(sides[0], sides[1], payoffs.shape[1], effort)
+        # A game without ties has an odd number of equilibria.
+        if len(listed.profiles) % 2 or not listed.complete:
+            listed.profiles[:] = [tuple(own / own.sum() for own in profile) for profile in listed.profiles]
+            return listed
+    rational = fractions(exact())
+    listed = _paired(*(_exact_vertices(m, effort) for m in (rational[1].T, rational[0])), payoffs.shape[1], effort)
+    return Enumeration([tuple(map(_as_lottery, profile)) for profile in listed.profiles], listed.complete)
+
+
+def _positive(matrix: np.ndarray) -> np.ndarray:
+    return (matrix - matrix.min()) / (np.ptp(matrix) or 1) + 1 / math.pi
+
+
+def _exact_vertices(matrix: np.ndarray, effort: Effort) -> Vertices:
+    matrix = matrix - matrix.min(axis=0)  # a constant for each of the other's actions changes no best reply
+    scaled = matrix * math.lcm(*(entry.denominator for entry in matrix.flat))
+    whole = np.array([int(entry) for entry in scaled.flat], object).reshape(matrix.shape)
+    whole = whole // (math.gcd(*whole.flat) or 1) + 1
+    found = vertices(whole, WHOLE, effort) if whole.max() < LARGEST_WHOLE else None
+    found = found or vertices(whole, LONG, effort)
+    assert found is not None
+    return found
+
+
+def _as_lottery(weights: np.ndarray) -> np.ndarray:
+    whole = [int(weight) for weight in weights]
+    total = sum(whole)
+    return np.array([Fraction(weight, total) for weight in whole], object)
+
+
+def _paired(of_rows: Vertices, of_columns: Vertices, height: int, effort: Effort) -> Enumeration:
+    """The strategies in the profiles are up to scale."""
+    width = of_rows.values.shape[1] - height
+    # A bit for each action of both players: whether this vertex plays it, or finds it worse than a best reply.
+    row_bits, rows = _distinct(np.roll(of_rows.values != 0, height, axis=1))
+    column_bits, columns = _distinct(of_columns.values != 0)
+    everything = _packed(np.ones((1, height + width), bool))
+    _, left, right = np.intersect1d(_keys(row_bits), _keys(column_bits ^ everything), True, return_indices=True)
+    pairs = set(zip(left.tolist(), right.tolist()))
+    complete = of_rows.complete and of_columns.complete
+    for ours, theirs, usual, order in ((row_bits, column_bits, width, 1), (column_bits, row_bits, height, -1)):
+        for degenerate in np.flatnonzero(np.bitwise_count(ours).sum(axis=1) < usual).tolist():
+            partners = np.flatnonzero(~(theirs & ours[degenerate]).any(axis=1)).tolist()
+            pairs.update((degenerate, partner)[::order] for partner in partners)
+            if len(pairs) > MOST_EQUILIBRIA or effort.expired():
+                complete = False
+                break
+    profiles = [(of_rows.values[rows[i], width:], of_columns.values[columns[j], height:]) for i, j in sorted(pairs)]
+    return Enumeration(list(profiles), complete)
+
+
+def _packed(flags: np.ndarray) -> np.ndarray:
+    padded = np.zeros((len(flags), -(-flags.shape[1] // 64) * 64), bool)
+    padded[:, : flags.shape[1]] = flags
+    return np.packbits(padded.ravel()).view(np.uint64).reshape(len(flags), padded.shape[1] // 64)
+
+
+def _keys(bits: np.ndarray) -> np.ndarray:
+    return (bits if bits.shape[1] == 1 else bits.view(f"V{8 * bits.shape[1]}")).ravel()
+
+
+def _distinct(flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    bits = _packed(flags)
+    firsts = np.unique(_keys(bits), return_index=True)[1]
+    return bits[firsts], firsts
+
+
+def components(edges: Iterable[tuple[Hashable, Hashable]]) -> list[int]:
+    """For each pair of strategies, the number of its connected component, counted in order of appearance."""
+    leader: dict[tuple[int, Hashable], tuple[int, Hashable]] = {}
+
+    def root(vertex: tuple[int, Hashable]) -> tuple[int, Hashable]:
+        while leader.setdefault(vertex, vertex) != vertex:
+            leader[vertex] = vertex = leader[leader[vertex]]
+        return vertex
+
+    edges = list(edges)
+    for row, column in edges:
+        leader[root((0, row))] = root((1, column))
+    numbers: dict[tuple[int, Hashable], int] = {}
+    return [numbers.setdefault(root((0, row)), len(numbers)) for row, _ in edges]

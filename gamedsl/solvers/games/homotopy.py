@@ -1,0 +1,37 @@
+"""One equilibrium of a game with any number of players: follow logit equilibria, and polish along the way."""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+
+from gamedsl.effort import Effort
+from gamedsl.forms.strategic import Profile, Strategic
+from gamedsl.oracles.logit import PlanLogit
+from gamedsl.solvers.games.logit import FURTHEST, follow
+from gamedsl.solvers.games.polish import Polisher
+
+FIRST_POLISH = 30.0
+POLISH_EVERY = 2.0
+STEPS = 300
+
+
+def homotopy(game: Strategic, effort: Effort, paths: int | None = None) -> Iterator[Profile]:
+    """Candidates for a caller to check. Later paths start from random biases, which almost surely leave no crossing."""
+    game = game.centred(game.spreads)
+    responses, rng = PlanLogit(game, 1.0), np.random.default_rng(0)
+    polisher: Polisher | None = None
+    for attempt in count() if paths is None else range(paths):
+        bias = rng.normal(size=game.sequences) * min(attempt, 1)
+        threshold = FIRST_POLISH
+        for step, point in enumerate(follow(responses, FURTHEST, effort, bias, careful=attempt % 2 == 1)):
+            if point[-1] >= threshold:
+                effort.progress(f"path {attempt + 1}, rationality {point[-1]:.3g}")
+                threshold, polisher = POLISH_EVERY * point[-1], polisher or Polisher(game)
+                if profile := polisher.polished(tuple(map(np.exp, responses.logs(point[:-1]))), effort):
+                    yield profile
+            if step > STEPS * (1 + attempt):
+                break
+        yield tuple(map(np.exp, responses.logs(point[:-1])))
+        if effort.expired():
+            return

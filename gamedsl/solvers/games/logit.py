@@ -1,0 +1,114 @@
+"""The principal branch of logit equilibria (McKelvey and Palfrey 1995), followed by arc length (Turocy 2005).
+
+A point is the scores and then t, with `scores = bias + t * worth(scores)`. The branch may turn back in t. Where it
+crosses another, as in symmetric games, it goes straight on.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from gamedsl.diagnostics import TooBig
+from gamedsl.effort import Effort
+from gamedsl.forms.strategic import Profile, Strategic
+from gamedsl.oracles.logit import LogitMap, Rationality, logit_map
+
+MOST_SEQUENCES = 4000
+FURTHEST = 1e12  # rationality times the range of the payoffs; past it rounding decides
+CORRECTION = 0.5  # the largest first correction of any score that is trusted to stay on the branch
+TURN = 0.9  # the least cosine between successive tangents
+CROSSING = 1e-4  # a step this short that changes the orientation has crossed a branch, and has not jumped to one
+
+
+@dataclass(frozen=True, eq=False)
+class Corrected:
+    point: np.ndarray
+    tangent: np.ndarray
+    orientation: float
+    strain: float  # 1 for the longest step that is accepted
+
+
+def follow(
+    responses: LogitMap, end: float, effort: Effort, bias: np.ndarray | None = None, careful: bool = True
+) -> Iterator[np.ndarray]:
+    """Points from t = 0 to `end`, or as far as it gets. Unless `careful`, it may jump to a nearby branch."""
+    size = responses.game.sequences
+    if size > MOST_SEQUENCES:
+        raise TooBig(f"the logit branch is followed for up to {MOST_SEQUENCES:,} actions, and this game has {size:,}")
+    bias = np.zeros(size) if bias is None else bias
+    along_t = np.append(np.zeros(size), 1.0)
+    here = _corrected(responses, bias, np.append(bias, 0.0), along_t, careful, exactly=False)
+    step, bend = 2.0, np.zeros(size + 1)
+    assert here is not None
+    yield here.point
+    while here.point[-1] < end and step > 1e-9 and not effort.expired():
+        guess = here.point + step * here.tangent + step**2 / 2 * bend
+        if landing := guess[-1] >= end:
+            step *= (end - here.point[-1]) / (guess[-1] - here.point[-1])
+            guess = np.append((here.point + step * here.tangent + step**2 / 2 * bend)[:-1], end)
+        there = _corrected(responses, bias, guess, along_t if landing else here.tangent, careful, exactly=landing)
+        if there is None or not _continues(here, there, step, end):
+            step, bend = step / 3, bend / 2
+            continue
+        bend, here = (there.tangent - here.tangent) / step, there
+        step *= min(3.0, 0.7 / max(there.strain, 1e-3) ** 0.4)
+        yield here.point
+
+
+def _continues(here: Corrected, there: Corrected, step: float, end: float) -> bool:
+    straight = there.orientation == here.orientation or step < CROSSING * (1 + here.point[-1])
+    return straight and here.tangent @ there.tangent > TURN and 0 < there.point[-1] <= end
+
+
+def _corrected(
+    responses: LogitMap, bias: np.ndarray, guess: np.ndarray, normal: np.ndarray, careful: bool, exactly: bool
+) -> Corrected | None:
+    """Newton's method in the plane through the guess with this normal, or None if it does not converge briskly."""
+    size, point = len(bias), guess.copy()
+    system, sides = np.empty((size + 1, size + 1)), np.zeros((size + 1, 2))
+    system[size], sides[size, 1] = normal, 1
+    accuracy = 1e-7 if exactly else 2e-3 if careful else 5e-2
+    allowed, strain = CORRECTION if careful else 2 * CORRECTION, 0.0
+    for _ in range(8):
+        worth, derivative = responses.linearised(point[:-1])
+        np.multiply(derivative, -point[-1], out=system[:size, :size])
+        system.ravel()[: -1 : size + 2] += 1
+        system[:size, size], sides[:size, 0] = -worth, bias + point[-1] * worth - point[:-1]
+        try:
+            move, tangent = np.linalg.solve(system, sides).T
+        except np.linalg.LinAlgError:
+            return None
+        distance = float(abs(move[:-1]).max())
+        if not distance <= allowed:
+            return None
+        point += move
+        if distance <= accuracy + 1e-14 * point[-1]:
+            point[-1] = guess[-1] if exactly else point[-1]
+            orientation = float(np.linalg.slogdet(system)[0]) if careful else 1.0
+            return Corrected(point, tangent / math.sqrt(tangent @ tangent), orientation, max(strain, distance / 0.5))
+        strain, allowed = max(strain, distance / allowed), distance / 2
+    return None
+
+
+def logit_branch(
+    game: Strategic, rationality: Rationality, effort: Effort, agent: bool = False
+) -> Iterator[tuple[float, Profile]]:
+    """Points of the principal branch up to the rationality, each as the largest rationality and the log behaviour."""
+    scale = float(game.spreads.max())
+    responses = logit_map(game.centred(np.full(game.players, scale)), rationality, agent)
+    end = min(responses.top * scale, FURTHEST)
+    for point in follow(responses, end, effort):
+        effort.progress(f"rationality {point[-1] / scale:.4g}")
+        yield responses.top if point[-1] == responses.top * scale else point[-1] / scale, responses.logs(point[:-1])
+
+
+def logit_logs(game: Strategic, rationality: Rationality, effort: Effort, agent: bool = False) -> Profile:
+    """The logs of the behaviour where the principal branch first reaches the rationality."""
+    *_, (_, logs) = logit_branch(game, rationality, effort, agent)
+    return logs
+
+
+def logit_equilibrium(game: Strategic, rationality: Rationality, effort: Effort, agent: bool = False) -> Profile:
+    return tuple(map(np.exp, logit_logs(game, rationality, effort, agent)))

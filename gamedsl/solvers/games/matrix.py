@@ -1,0 +1,75 @@
+"""Zero-sum matrix games, one at a time or in a batch. The row player maximises."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gamedsl.effort import Effort
+from gamedsl.forms.rational import fractions
+from gamedsl.solvers.games.pivoting import tie_of
+from gamedsl.solvers.games.simplex import play_matrices
+
+# Up to this many steps the simplex method, uncompiled, is done before SciPy would have loaded.
+SIMPLEX_STEPS = 2e5
+EXACT_CELLS = 900
+ACCURACY = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixSolution:
+    """`lower` is what `row` guarantees, and `upper` what `column` concedes."""
+
+    row: np.ndarray
+    column: np.ndarray
+    lower: Any
+    upper: Any
+
+    @property
+    def value(self) -> Any:
+        return (self.lower + self.upper) / 2
+
+
+def simplex_steps(height: int, width: int) -> float:
+    return height * width * (2.0 + min(height, width))
+
+
+def solve_matrix_game(payoffs: np.ndarray, effort: Effort | None = None) -> MatrixSolution:
+    """Takes floats or rationals, and answers in the same."""
+    if payoffs.dtype == object:
+        return _judged(payoffs, *by_simplex(fractions(payoffs)))
+    payoffs = np.asarray(payoffs, float)
+    if simplex_steps(*payoffs.shape) > SIMPLEX_STEPS:
+        from gamedsl.solvers.games.interior import interior_point
+
+        return _judged(payoffs, *interior_point(payoffs, effort or Effort(seed=0)))
+    solution = _judged(payoffs, *by_simplex(payoffs))
+    at_stake = solution.row @ abs(payoffs) @ solution.column
+    if solution.upper - solution.lower > ACCURACY * at_stake and payoffs.size <= EXACT_CELLS:
+        return _judged(payoffs, *(play.astype(float) for play in by_simplex(fractions(payoffs))))
+    return solution
+
+
+def by_simplex(payoffs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    _, rows, columns = solve_matrix_games(payoffs[None])
+    return rows[0] / rows[0].sum(), columns[0] / columns[0].sum()
+
+
+def solve_matrix_games(
+    payoffs: np.ndarray, heights: np.ndarray | None = None, widths: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The values and both players' strategies of the small games `payoffs[k, :heights[k], :widths[k]]`."""
+    count, height, width = payoffs.shape
+    exact = payoffs.dtype == object
+    payoffs = payoffs if exact else np.ascontiguousarray(payoffs, float)
+    heights = np.full(count, height) if heights is None else np.ascontiguousarray(heights, np.int64)
+    widths = np.full(count, width) if widths is None else np.ascontiguousarray(widths, np.int64)
+    values, rows, columns = (np.zeros((count, *shape), payoffs.dtype) for shape in ((), (height,), (width,)))
+    play = play_matrices.plain if exact else play_matrices.sized(count * (100 + 2 * simplex_steps(height, width)))
+    play(payoffs, heights, widths, values, rows, columns, tie_of(payoffs))
+    return values, rows, columns
+
+
+def _judged(payoffs: np.ndarray, row: np.ndarray, column: np.ndarray) -> MatrixSolution:
+    lower = (row @ payoffs).min()
+    return MatrixSolution(row, column, lower, max(lower, (payoffs @ column).max()))

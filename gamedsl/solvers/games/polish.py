@@ -1,0 +1,72 @@
+"""From near an equilibrium of any game to the equilibrium itself.
+
+The unknowns are all plans x and the values v of all information sets. With r = E'v - gradient(x), an equilibrium has
+E x = e and x + r - hypot(x, r) = 0 (Fischer and Burmeister). Damped Newton steps converge fast even where the
+equilibria form a continuum, as they do in most trees.
+"""
+
+import numpy as np
+
+from gamedsl.effort import Effort
+from gamedsl.forms.strategic import Profile, Strategic
+from gamedsl.oracles.responses import best_reply
+
+SOLVED = 1e-28
+NEARLY = 1e-16
+DUST = 1e-10
+
+
+class Polisher:
+    """For a game whose payoffs have a range near 1."""
+
+    def __init__(self, game: Strategic) -> None:
+        self.game = game
+        heights = np.cumsum([0, *(1 + len(space.size) for space in game.spaces)])
+        self.flows, self.sources = np.zeros((heights[-1], game.sequences)), np.zeros(heights[-1])
+        self.sources[heights[:-1]] = 1
+        for space, top, left in zip(game.spaces, heights, game.starts):
+            rows, columns, signs = space.constraints()
+            self.flows[top + rows, left + columns] = signs
+
+    def polished(self, profile: Profile, effort: Effort, patience: int = 3) -> Profile | None:
+        """None once `patience` steps have each failed to halve the error."""
+        game, size = self.game, self.game.sequences
+        plans = game.plans(profile)
+        replies = [best_reply(space, game.gradient(player, plans)) for player, space in enumerate(game.spaces)]
+        values = [reply.worth[np.append(0, reply.space.first + reply.actions)] for reply in replies]
+        point = np.concatenate([*plans, *values])
+        errors, jacobian, shortfalls = self._linearised(point)
+        while (error := errors @ errors) > SOLVED and patience and not effort.expired():
+            normal = jacobian.T @ jacobian
+            normal.ravel()[:: len(point) + 1] += 1e-2 * error + 1e-14
+            try:
+                move = np.linalg.solve(normal, -errors @ jacobian)
+            except np.linalg.LinAlgError:
+                break
+            for share in (1.0, 0.4, 0.1):
+                trial = self._linearised(point + share * move)
+                if trial[0] @ trial[0] < error:
+                    point, (errors, jacobian, shortfalls) = point + share * move, trial
+                    break
+            else:
+                break
+            patience -= errors @ errors > error / 2
+        if not errors @ errors < NEARLY:
+            return None
+        chances = point[:size]
+        return game.profile(game.split(np.where(chances > np.maximum(shortfalls, DUST), chances, 0)))
+
+    def _linearised(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        size = self.game.sequences
+        chances = point[:size]
+        gradient, derivative = self.game.linearised(self.game.split(chances))
+        shortfalls = point[size:] @ self.flows - gradient
+        lengths = np.hypot(chances, shortfalls)
+        errors = np.concatenate([chances + shortfalls - lengths, self.flows @ chances - self.sources])
+        lengths += 1e-300
+        by_shortfall = (1 - shortfalls / lengths)[:, None]
+        jacobian = np.zeros((len(point), len(point)))
+        jacobian[:size, :size], jacobian[:size, size:] = -by_shortfall * derivative, by_shortfall * self.flows.T
+        jacobian[size:, :size] = self.flows
+        jacobian.ravel()[: size * len(point) : len(point) + 1] += 1 - chances / lengths
+        return errors, jacobian, shortfalls
