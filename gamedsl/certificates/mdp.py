@@ -1,0 +1,97 @@
+"""Bounds on an MDP's value from Bellman's residuals: what a policy is sure to earn, and what none can beat."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from gamedsl.forms.mdp import NO_CHOICE, Decisions, expected
+from gamedsl.oracles.reachability import doomed_states, resting_choices
+
+
+@dataclass(frozen=True)
+class Bounds:
+    lower: float
+    upper: float
+    floor: float = 0.0  # the gap that rounding alone may leave
+
+    @property
+    def gap(self) -> float:
+        return max(0.0, self.upper - self.lower)
+
+
+def endless_bounds(problem: Decisions, values: np.ndarray, policy: np.ndarray, steps: np.ndarray | None) -> Bounds:
+    """`values` may be any guess. Without a discount, `steps` is a guess at the policy's expected length."""
+    if not _legal(problem, policy):
+        return Bounds(-np.inf, np.inf)
+    values = np.where(problem.counts > 0, values, 0.0)
+    if problem.discount == 1:
+        assert steps is not None
+        return _undiscounted(problem, values, policy, steps)
+    gains = problem.worths(values)
+    gains -= np.repeat(values, problem.counts)
+    low, high = _extremes(problem, gains[policy[problem.live]], gains)
+    value, length = problem.at_start(values), 1 / (1 - problem.discount)
+    return Bounds(value + low * length, value + high * length, 2 * problem.rounding(values) * length)
+
+
+def staged_bounds(problem: Decisions, horizon: int, stages: Iterable[np.ndarray]) -> Bounds:
+    """`stages` has the choices with 1, 2, ... steps to go. Its last ones are also played in all earlier steps."""
+    lower = upper = np.zeros(problem.size)
+    done, low, high, policy = 0, 0.0, 0.0, problem.first[:-1]
+    for policy in stages:
+        if not _legal(problem, policy):
+            return Bounds(-np.inf, np.inf)
+        worths = problem.worths(upper)
+        earned = worths if np.array_equal(lower, upper) else problem.worths(lower)
+        lower, upper, done = np.zeros(problem.size), np.zeros(problem.size), done + 1
+        if len(problem.live):
+            lower[problem.live] = earned[policy[problem.live]]
+            upper[problem.live] = np.maximum.reduceat(worths, problem.first[problem.live])
+    if done < horizon:
+        own = (problem.worths(lower) - lower[problem.state])[policy[problem.live]]
+        low, high = _extremes(problem, own, problem.worths(upper) - upper[problem.state])
+    discount, left = problem.discount, horizon - done
+    length = left if discount == 1 else (1 - discount**left) / (1 - discount)
+    floor = problem.rounding(upper) * horizon
+    return Bounds(problem.at_start(lower) + low * length, problem.at_start(upper) + high * length, floor)
+
+
+def _legal(problem: Decisions, policy: np.ndarray) -> bool:
+    return bool((((problem.first[:-1] <= policy) & (policy < problem.first[1:])) | (problem.counts == 0)).all())
+
+
+def _extremes(problem: Decisions, own: np.ndarray, gains: np.ndarray) -> tuple[float, float]:
+    """The least gain of the policy's choices and the largest of any. A final state gains nothing."""
+    ends = len(problem.live) < problem.size
+    return float(own.min(initial=0 if ends else np.inf)), float(gains.max(initial=0 if ends else -np.inf))
+
+
+def _undiscounted(problem: Decisions, values: np.ndarray, policy: np.ndarray, steps: np.ndarray) -> Bounds:
+    lost = np.isneginf(values)
+    known = np.where(lost, 0.0, values)
+    gains = problem.worths(values) - known[problem.state]
+    rounding, value = problem.rounding(values), problem.at_start(values)
+    loss, length = _shortfall(problem, known, gains, np.where(lost, NO_CHOICE, policy), steps)
+    resting = resting_choices(problem) if values.min() < 0 else np.full(problem.size, NO_CHOICE)
+    # A total that converges ends where nothing is paid, so values that are at least 0 there and cannot be improved
+    # are at least that total.
+    unbeaten = gains.max(initial=0) <= rounding and values[resting != NO_CHOICE].min(initial=0) >= -rounding
+    if not unbeaten or (lost.any() and not doomed_states(problem, resting)[lost].all()):
+        return Bounds(value - loss, 0.0 if problem.rewards.max(initial=0) <= 0 else np.inf)
+    return Bounds(value - loss, value, 2 * rounding * min(length, 1e7))
+
+
+def _shortfall(
+    problem: Decisions, values: np.ndarray, gains: np.ndarray, policy: np.ndarray, steps: np.ndarray
+) -> tuple[float, float]:
+    """How much less than `values` the policy may earn from the start, and a bound on its expected steps."""
+    played = np.flatnonzero((policy != NO_CHOICE) & np.isfinite(steps))
+    choices, moving = policy[played], steps[played] > 0
+    steps = np.where(policy != NO_CHOICE, steps, 0.0)
+    advance = steps[played] - expected(problem.moves, steps)[choices]
+    idle = (advance[~moving] == 0).all() and not problem.rewards[choices[~moving]].any()
+    least = advance[moving].min(initial=1)
+    if not idle or not least > 0 or steps.min() < 0 or np.isinf(length := problem.at_start(steps) / least):
+        return np.inf, 0.0
+    return -gains[choices].min(initial=0) * length + values[played[~moving]].max(initial=0), length

@@ -1,0 +1,1 @@
+"""Solvers of MDPs and of zero-sum stochastic games."""

@@ -1,0 +1,77 @@
+"""What every method for an endless MDP improves, and when it may stop."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from gamedsl.diagnostics import ModelError
+from gamedsl.effort import Effort
+from gamedsl.forms.mdp import NO_CHOICE, Decisions, default_tolerance
+from gamedsl.oracles.reachability import Inflows
+
+
+@dataclass(eq=False)
+class Estimate:
+    """Values that rise towards the optimal ones, and a policy that earns them.
+
+    A state with NO_CHOICE stops there and takes its value. A choice gives way only to a strictly better one, so a loop
+    that pays nothing never replaces the way out of it.
+    """
+
+    values: np.ndarray
+    policy: np.ndarray
+
+
+class Diverges(ModelError):
+    """The total reward of an undiscounted problem has no finite limit."""
+
+    def __init__(self, reason: str) -> None:
+        hint = "set a `discount` below 1 or a `horizon`, or let the episode `stop`"
+        super().__init__(f"the total reward does not converge: {reason}", hint=hint)
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    """When to stop work on `problem`, or on a copy of it with other numbers for its states."""
+
+    problem: Decisions
+    effort: Effort
+    loose: float = 0.0  # a residual that is small enough in any case
+
+    @property
+    def loops(self) -> bool:
+        """Whether a policy may go round for ever, undiscounted."""
+        return self.problem.discount == 1 and not self.loose
+
+    def residual(self, copy: Decisions, values: np.ndarray) -> float:
+        """The change in one step that is small enough. Without a discount, only a fixed point proves anything."""
+        tolerance = self.effort.tolerance
+        if tolerance is None:
+            tolerance = default_tolerance(copy.at_start(values), 0)
+        return max(0.9 * tolerance * (1 - self.problem.discount), self.problem.rounding(values) / 2, self.loose)
+
+    def pursue(self, problem: Decisions, estimate: Estimate, residuals: Iterator[float]) -> bool:
+        """Runs a method, which yields its residual in each round. It tells whether there is no more to do."""
+        for residual in residuals:
+            if residual <= self.residual(problem, estimate.values) or self.effort.expired():
+                return True
+            self.effort.progress(f"value {problem.at_start(estimate.values):.6g}, residual {residual:.2g}")
+        return False
+
+
+Method = Callable[[Decisions, Estimate, Goal], None]
+
+
+def break_loops(problem: Decisions, policy: np.ndarray, earlier: np.ndarray) -> None:
+    """Puts back the `earlier` choices where rounding has closed a loop, and refuses a loop that gains."""
+    chain = problem.following(policy)
+    inflows = Inflows.of_states(chain)
+    stuck = ~inflows.members(inflows.reaching(np.flatnonzero(policy == NO_CHOICE)))
+    if not stuck.any():
+        return
+    gaining = inflows.members(inflows.reaching(np.flatnonzero(stuck & (problem.rewards[policy] > 0))))
+    escaping = inflows.members(inflows.reaching(np.flatnonzero(stuck & ~gaining)))
+    if (stuck & ~escaping).any():
+        raise Diverges("rewards can be collected for ever")
+    policy[stuck] = earlier[stuck]

@@ -1,0 +1,43 @@
+"""An MDP as a linear program: the least values that no choice improves on. Its duals count each choice's uses."""
+
+import numpy as np
+
+from gamedsl.diagnostics import ModelError
+from gamedsl.forms.labels import Labels
+from gamedsl.forms.mdp import NO_CHOICE, Decisions
+from gamedsl.linear import Program
+from gamedsl.solvers.markov.estimate import Diverges, Estimate, Goal
+from gamedsl.solvers.markov.policy_iteration import policy_iteration
+
+
+def value_program(problem: Decisions, floors: np.ndarray, states: Labels | None = None) -> Program:
+    """`floors` is what each state gets by stopping there, or -inf."""
+    program = Program("plan")
+    ceilings = np.where(problem.counts > 0, np.inf, floors)
+    value = program.variables("value", states or problem.size, lower=floors, upper=ceilings, cost=problem.start)
+    moves = problem.moves
+    terms = [(1, value[problem.state, None]), (moves.rows, value[moves.indices], -problem.discount * moves.data)]
+    program.constraints("choice", len(problem.rewards), terms=terms, lower=problem.rewards)
+    return program
+
+
+def linear_program(problem: Decisions, estimate: Estimate, goal: Goal, solver: str | None = None) -> None:
+    scale = problem.scale or 1.0
+    program = value_program(problem, np.where(estimate.policy == NO_CHOICE, estimate.values, -np.inf) / scale)
+    program.row_lower /= scale
+    program.costs[:] = 1  # so that the states off the best path are solved too
+    solution = program.solve(goal.effort, solver)
+    if solution.status == "infeasible" and goal.loops:
+        raise Diverges("rewards can be collected for ever")
+    if not solution.optimal and not goal.effort.expired():
+        raise ModelError(f"the linear program was not solved: {solution.reason or solution.status}")
+    if solution.optimal:
+        values = solution.values * scale
+        if len(solution.duals):
+            uses, choices = problem.best(solution.duals)
+            used = (uses > 0.5) & ((estimate.policy != NO_CHOICE) | (values > estimate.values + 1e-7 * scale))
+            estimate.policy[used], estimate.values[used] = choices[used], values[used]
+        elif not goal.loops:
+            estimate.values[:] = values
+    # The program's own tolerance is far coarser than six digits.
+    policy_iteration(problem, estimate, goal)

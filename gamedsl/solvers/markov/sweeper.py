@@ -1,0 +1,158 @@
+"""The compiled loops of value iteration."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gamedsl.forms.mdp import ROUNDING, Decisions
+from gamedsl.forms.sparse import Sparse, offsets
+from gamedsl.kernels import Kernel
+from gamedsl.oracles.reachability import unsigned
+
+Rows = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # indptr, indices, chances and rewards
+
+SLACK = ROUNDING / 8
+
+
+class Sweeper:
+    """Each sweep reads `source`, writes `target`, which may be the same, and gives its least and largest change."""
+
+    def __init__(self, problem: Decisions, policy: np.ndarray, scale: float = 0.0) -> None:
+        """A choice replaces that of `policy` if it gains more than the rounding of its worth and of `scale`."""
+        self.policy, self.scale, self.discount = policy, scale, float(problem.discount)
+        self.first, self.rows = unsigned(problem.first), _rows(problem)
+        self.work = 4 * len(problem.moves.data)
+        self.chain = _room(problem.size, len(problem.moves.data))
+        self.window = np.array([0, problem.size], np.uint32)
+        self.gathered = False
+
+    def improve(self, source: np.ndarray, target: np.ndarray, settled: float = -1.0) -> tuple[float, float]:
+        """Tries every choice. The states at either end that change by no more than `settled` then sit out."""
+        self.gathered = False
+        sweep = _improve.sized(self.work)
+        return sweep(
+            self.first, self.rows, self.discount, source, target, self.policy, self.scale, settled, self.window
+        )
+
+    def follow(self, source: np.ndarray, target: np.ndarray) -> tuple[float, float]:
+        """Keeps to the policy, whose rows are first put side by side."""
+        if not self.gathered:
+            _gather.sized(self.work)(self.rows, self.policy, source, self.window, self.chain)
+            self.gathered = True
+        return _follow.sized(self.work // 2)(self.chain, self.discount, source, target, self.window)
+
+
+def renumbered(problem: Decisions, order: np.ndarray) -> Decisions:
+    """The same problem with its states in `order`, the discount in its chances, and no waiting in one state."""
+    rank = np.empty(problem.size, np.uint32)
+    rank[order] = np.arange(problem.size)
+    indptr, indices, data, rewards = copy = _room(len(problem.rewards), len(problem.moves.data))
+    run = _renumber.sized(8 * len(data))
+    run(unsigned(problem.first), _rows(problem), float(problem.discount), unsigned(order), rank, copy)
+    moves = Sparse(indptr.view(np.int32), indices[: indptr[-1]].view(np.int32), data[: indptr[-1]], problem.size)
+    first = offsets(problem.counts[order])
+    return replace(problem, first=first, moves=moves, rewards=rewards, discount=1.0, start=problem.start[order])
+
+
+def _rows(problem: Decisions) -> Rows:
+    moves = problem.moves
+    data, rewards = np.ascontiguousarray(moves.data, float), np.ascontiguousarray(problem.rewards, float)
+    return unsigned(moves.indptr), unsigned(moves.indices), data, rewards
+
+
+def _room(rows: int, entries: int) -> Rows:
+    return np.zeros(rows + 1, np.uint32), np.empty(entries, np.uint32), np.empty(entries), np.empty(rows)
+
+
+@Kernel
+def _improve(
+    first: np.ndarray,
+    rows: Rows,
+    discount: float,
+    source: np.ndarray,
+    target: np.ndarray,
+    policy: np.ndarray,
+    scale: float,
+    settled: float,
+    window: np.ndarray,
+) -> tuple[float, float]:
+    indptr, indices, data, rewards = rows
+    low, high, begin, end = np.inf, -np.inf, len(policy), 0
+    for state in range(len(policy)):
+        old = held = source[state]
+        best, pick, current = -np.inf, -1, policy[state]
+        for choice in range(first[state], first[state + 1]):
+            worth = 0.0
+            for entry in range(indptr[choice], indptr[choice + 1]):
+                worth += data[entry] * source[indices[entry]]
+            worth = rewards[choice] + discount * worth
+            held = worth if choice == current else held
+            pick = choice if worth > best else pick
+            best = worth if worth > best else best
+        if best > held + SLACK * (abs(held) + scale):
+            held, policy[state] = best, pick
+        target[state] = held
+        low, high = min(low, held - old), max(high, held - old)
+        if abs(held - old) > settled:
+            begin, end = min(begin, state), state + 1
+    window[0], window[1] = begin, end
+    return low, high
+
+
+@Kernel
+def _gather(rows: Rows, policy: np.ndarray, values: np.ndarray, window: np.ndarray, chain: Rows) -> None:
+    indptr, indices, data, rewards = rows
+    own_indptr, own_indices, own_data, own_rewards = chain
+    own_indptr[window[0]] = filled = 0
+    for state in range(window[0], window[1]):
+        choice = policy[state]
+        if choice < 0:
+            own_rewards[state] = values[state]
+        else:
+            own_rewards[state] = rewards[choice]
+            for entry in range(indptr[choice], indptr[choice + 1]):
+                own_indices[filled], own_data[filled] = indices[entry], data[entry]
+                filled += 1
+        own_indptr[state + 1] = filled
+
+
+@Kernel
+def _follow(
+    chain: Rows, discount: float, source: np.ndarray, target: np.ndarray, window: np.ndarray
+) -> tuple[float, float]:
+    indptr, indices, data, rewards = chain
+    low, high = np.inf, -np.inf
+    for state in range(window[0], window[1]):
+        worth = 0.0
+        for entry in range(indptr[state], indptr[state + 1]):
+            worth += data[entry] * source[indices[entry]]
+        worth = rewards[state] + discount * worth
+        change = worth - source[state]
+        target[state] = worth
+        low, high = change if change < low else low, change if change > high else high
+    return low, high
+
+
+@Kernel
+def _renumber(first: np.ndarray, rows: Rows, discount: float, order: np.ndarray, rank: np.ndarray, copy: Rows) -> None:
+    indptr, indices, data, rewards = rows
+    new_indptr, new_indices, new_data, new_rewards = copy
+    row = filled = 0
+    for state in order:
+        for choice in range(first[state], first[state + 1]):
+            stays = leaves = 0.0
+            for entry in range(indptr[choice], indptr[choice + 1]):
+                if indices[entry] == state:
+                    stays += data[entry]
+                else:
+                    leaves += data[entry]
+            # Waiting is a geometric series, unless it never ends.
+            summed = stays > 0 and (leaves > 0 or discount < 1)
+            factor = 1 / (1 - discount + discount * leaves) if summed else 1.0
+            for entry in range(indptr[choice], indptr[choice + 1]):
+                if not summed or indices[entry] != state:
+                    new_indices[filled], new_data[filled] = rank[indices[entry]], data[entry] * discount * factor
+                    filled += 1
+            new_rewards[row] = rewards[choice] * factor
+            row += 1
+            new_indptr[row] = filled

@@ -1,0 +1,94 @@
+"""Value iteration and modified policy iteration, as sweeps over the states.
+
+Where a chain forgets its start quickly, all values change alike, and sweeps that keep old and new values apart prove
+that in a few steps. Elsewhere news travels from the rewards outwards, so the states are renumbered by their distance
+from the rewards and updated in place (Gauss-Seidel).
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import count
+
+import numpy as np
+
+from gamedsl.forms.mdp import NO_CHOICE, Decisions
+from gamedsl.oracles.reachability import Inflows
+from gamedsl.solvers.markov.estimate import Estimate, Goal, break_loops
+from gamedsl.solvers.markov.policy_iteration import FACTORED_STATES, policy_iteration
+from gamedsl.solvers.markov.sweeper import Sweeper, renumbered
+
+FOLLOWS = 12  # sweeps of the policy alone between two improvements
+PATIENCE = 200  # improvements, after which solving equations is the better bet
+MIXING = 0.5  # a chain mixes quickly if three sweeps shrink the spread of the changes by this factor
+
+
+def value_iteration(problem: Decisions, estimate: Estimate, goal: Goal) -> None:
+    _in_place(problem, estimate, goal, 0, count())
+
+
+def modified_policy_iteration(problem: Decisions, estimate: Estimate, goal: Goal) -> None:
+    if problem.discount < 1 and goal.pursue(problem, estimate, _while_mixing(problem, estimate, goal)):
+        return
+    if not _in_place(problem, estimate, goal, FOLLOWS, range(PATIENCE) if problem.size <= FACTORED_STATES else count()):
+        policy_iteration(problem, estimate, goal)
+
+
+def _while_mixing(problem: Decisions, estimate: Estimate, goal: Goal) -> Iterator[float]:
+    sweeper, values, spare = Sweeper(problem, estimate.policy), estimate.values, np.empty(problem.size)
+    gains = [np.inf]
+    while len(gains) < 4 or gains[-1] < MIXING * gains[-3]:
+        # The faster the improvements die away, the more closely a policy is worth evaluating.
+        share = min(0.1, 0.3 * gains[-1] / gains[-2]) if len(gains) > 2 else 0.1
+        enough, spreads = goal.residual(problem, values) / 2, list[float]()
+        while not spreads or spreads[-1] > max(share * min(spreads[0], gains[-1]), enough):
+            low, high = sweeper.follow(values, spare)
+            estimate.values, values, spare = spare, spare, values
+            spreads.append(high - low)
+            if len(spreads) > 3 and spreads[-1] > max(MIXING * spreads[-4], enough):
+                return
+        low, high = sweeper.improve(values, spare)
+        estimate.values, values, spare = spare, spare, values
+        values += max(low, 0) * problem.discount / (1 - problem.discount)
+        gains.append(high - low)
+        yield high - low
+
+
+def _in_place(problem: Decisions, estimate: Estimate, goal: Goal, follows: int, rounds: Iterable[int]) -> bool:
+    order = _nearest_first(problem)
+    near = renumbered(problem, order)
+    shift, policy = near.first[:-1] - problem.first[order], estimate.policy[order]
+    values, policy = estimate.values[order], np.where(policy == NO_CHOICE, NO_CHOICE, policy + shift)
+    sweeper, earlier = Sweeper(near, policy, problem.scale * goal.loops), policy.copy()
+
+    def residuals() -> Iterator[float]:
+        for turn in rounds:
+            low, high = sweeper.improve(values, values, settled=goal.residual(near, values))
+            if goal.loops and turn > 4 and turn.bit_count() == 1:
+                break_loops(near, policy, earlier)
+                earlier[:] = policy
+            yield max(high, -low)
+            for _ in range(follows):
+                sweeper.follow(values, values)
+
+    done = goal.pursue(near, Estimate(values, policy), residuals())
+    if goal.loops:
+        break_loops(near, policy, earlier)
+    estimate.values[order] = values
+    estimate.policy[order] = np.where(policy == NO_CHOICE, NO_CHOICE, policy - shift)
+    return done
+
+
+def _nearest_first(problem: Decisions) -> np.ndarray:
+    """The states that lead to no cycle, in the order that solves them in one pass; then by distance from the best."""
+    inflows = Inflows.of_states(problem)
+    peeled = inflows.peeled()
+    if len(peeled) == problem.size:
+        return peeled
+    top = problem.rewards.max()
+    if top <= 0 and len(peeled):
+        near = inflows.reaching(peeled)
+    else:
+        near = inflows.reaching(
+            np.unique(np.searchsorted(problem.first, np.flatnonzero(problem.rewards == top), "right") - 1)
+        )
+    placed = inflows.members(peeled)
+    return np.concatenate([peeled, near[~placed[near]], np.flatnonzero(~placed & ~inflows.members(near))[::-1]])
