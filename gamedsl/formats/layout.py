@@ -1,9 +1,10 @@
 """Finding the separator of a file, and the header under any title."""
 
 import csv
+import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import islice, repeat
+from itertools import islice
 from typing import Any
 
 from gamedsl.diagnostics import ModelError, Source, Span
@@ -13,6 +14,7 @@ SAMPLE_ROWS = 60
 SAMPLE_CHARACTERS = 2**18
 HEADER_WITHIN = 20  # rows that are not empty
 SEPARATORS = ",;\t|"
+_DECLARED = r'"?sep=([^"\n ])"?\n'  # Excel's way to name the separator
 
 Row = Sequence[str]
 
@@ -45,27 +47,25 @@ def header_of(rows: Sequence[Row], wanted: Collection[str]) -> tuple[int, tuple[
 
 def separator_of(source: Source, wanted: Collection[str]) -> str:
     sample = source.text[:SAMPLE_CHARACTERS]
-    if declared := re.match(r'"?sep=([^"\n ])"?\n', sample):
+    if declared := re.match(_DECLARED, sample):
         return declared[1]
 
-    def fit(separator: str) -> tuple[int, ...]:
+    def fit(separator: str) -> tuple[float, ...]:
         try:
             rows = list(islice(filter(extent, _reader(sample.split("\n"), separator, False)), SAMPLE_ROWS))
         except csv.Error:
             return ()
-        return header_of(rows, wanted)[1] if rows else ()
+        return header_of(rows, wanted)[1] if rows else (math.inf,)  # there is nothing but this separator
 
     return max(SEPARATORS, key=fit)
 
 
 def numbered_rows(source: Source, separator: str) -> Iterator[tuple[int, list[str]]]:
     """Each row with the line on which it starts. An unclosed quotation mark is a fault."""
-    lines = source.text.split("\n")
-    if re.match(r'"?sep=."?$', lines[0]):
-        lines[0] = ""
-    if '"' not in source.text:
-        return enumerate(map(str.split, lines, repeat(separator)), 1)
-    return _quoted_rows(source, lines, separator)
+    text = re.sub(".*", "", source.text, count=1) if re.match(_DECLARED, source.text) else source.text
+    if '"' in text:
+        return _quoted_rows(source, text.split("\n"), separator)
+    return enumerate((line[0].split(separator) for line in re.finditer("(?m)^.*", text)), 1)
 
 
 def _quoted_rows(source: Source, lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:

@@ -39,6 +39,35 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return None
 
 
+def short_decimals(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, mark: str) -> np.ndarray | None:
+    """The cells between these offsets of the bytes, if each is like -12.5 and has at most 15 characters.
+
+    The digits and their power of ten are then both exact as floats, so their quotient is correctly rounded.
+    """
+    negative = data[starts] == ord("-")
+    at = starts + negative
+    lengths, lead = ends - at, data[at] - np.uint8(ord("0"))
+    if not len(at) or lengths.min() < 1 or lengths.max() > 15 or lead.max() > 9:
+        return None
+    if ((lead == 0) & (lengths > 1) & (data[at + 1] != ord(mark))).any():
+        return None  # a code such as 007
+    lengths, digits = lengths.astype(np.uint8), lead.astype(float)
+    marks, places = np.zeros((2, len(at)), np.uint8)
+    for position in range(1, lengths.max()):
+        byte, within = data[position:].take(at, mode="clip"), lengths > position
+        value = byte - np.uint8(ord("0"))
+        is_digit, is_mark = within & (value < 10), within & (byte == ord(mark))
+        if (within ^ (is_digit | is_mark)).any():
+            return None
+        digits *= np.uint8(1) + np.uint8(9) * is_digit
+        digits += value * is_digit
+        places += marks * is_digit
+        marks += is_mark
+    if marks.max() > 1:
+        return None
+    return np.where(negative, 0.0 - digits, digits) / np.array([10**power for power in range(15)], float)[places]
+
+
 def plain_numbers(cells: Sequence[str], joined: str, usual_mark: Callable[[str], str | None]) -> np.ndarray | None:
     """All the cells at once, if each is digits with at most a sign, a decimal mark and an exponent."""
     if not joined.isascii() or joined.encode().translate(None, b"0123456789+-.,eE\n"):

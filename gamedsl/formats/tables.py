@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain, islice
@@ -12,15 +13,15 @@ from typing import Any
 import numpy as np
 
 from gamedsl.diagnostics import ModelError, Source, Span
-from gamedsl.diagnostics.limits import require_memory
 from gamedsl.formats import layout
+from gamedsl.formats.bodies import body_of_rows, body_of_text
 from gamedsl.formats.cells import column_of_texts, column_of_values, point_or_unknown
 from gamedsl.formats.inputs import plain_suffix, read_bytes, read_source
 from gamedsl.formats.numerals import Ambiguous, decimal_mark
 from gamedsl.formats.rawtable import RawColumn, RawTable, plain_heading
 from gamedsl.formats.storage import reading
 
-MARK_SAMPLE = 20_000  # how many cells may tell a file's decimal mark
+BULK_CHARACTERS = 20_000  # a longer file is split by NumPy
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class _Sheet:
     rows: Iterator[tuple[int, list[str]]]  # each with its line
     place: Callable[[int, int], Span]  # by line, and column from 0
     separator: str = ""
+    text: str = ""
 
 
 def read_table(source: Any, folder: Path, wanted: Collection[str] = ()) -> RawTable:
@@ -120,7 +122,8 @@ def _sheet(path: Path, name: str, wanted: Collection[str] | None) -> _Sheet:
         separator = next((mark for mark in ";\t, " if mark in last), ",")
     else:
         separator = layout.separator_of(source, wanted)
-    return _Sheet(layout.numbered_rows(source, separator), partial(layout.cell_span, source, separator), separator)
+    place = partial(layout.cell_span, source, separator)
+    return _Sheet(layout.numbered_rows(source, separator), place, separator, source.text)
 
 
 def _headed(name: str, sheet: _Sheet, wanted: Collection[str]) -> RawTable:
@@ -129,27 +132,41 @@ def _headed(name: str, sheet: _Sheet, wanted: Collection[str]) -> RawTable:
         raise ModelError("this table is empty", sheet.place(1, 0), "it needs a header, and a row per item")
     index, _ = layout.header_of([row for _, row in top], wanted)
     header_line, header = top[index]
-    width, lead = layout.extent(header), header[0]
-    cells: list[str] = []
-    lines = []
-    for line, row in chain(top[index + 1 :], sheet.rows):
-        if len(row) != width or row[0] == lead or not row[0].strip():
-            if not (length := layout.extent(row)) or (width > 1 and row == header):
-                continue
-            if length > max(width, len(header)) and sheet.separator:
-                hint = f"put a cell that holds {sheet.separator!r} in quotation marks"
-                message = f"this row has {length} cells, and the header has {width}"
-                raise ModelError(message, sheet.place(line, width), hint)
-            require_memory(8 * len(cells), name)
-            row = row[:width] + [""] * (width - len(row))
-        cells += row
-        lines.append(line)
+    width, rest = layout.extent(header), chain(top[index + 1 :], sheet.rows)
+    bulk = len(sheet.text) > BULK_CHARACTERS and "\n" not in "".join(header)
+    quick = body_of_text(sheet.text, header_line, header, sheet.separator) if bulk else None
+    body = quick or body_of_rows(rest, header, sheet.separator, sheet.place)
 
     def place(row: int, column: int) -> Span:
-        return sheet.place(header_line if row < 0 else lines[row], column)
+        return sheet.place(header_line if row < 0 else int(body.lines[row]), column)
 
-    convert = partial(column_of_texts, usual_mark=_usual_mark(cells, sheet.separator))
-    return _table(name, header[:width], len(lines), lambda column: cells[column::width], convert, place)
+    usual_mark = _usual_mark(body.sample, sheet.separator)
+
+    def cells(column: int) -> list[str] | np.ndarray:
+        numbers = body.numbers(column, mark) if (mark := usual_mark(".")) else None
+        return body.column(column) if numbers is None else numbers
+
+    def convert(cells: list[str] | np.ndarray) -> RawColumn:
+        return column_of_texts(cells, usual_mark) if isinstance(cells, list) else column_of_values(cells)
+
+    table = _table(name, header[:width], len(body.lines), cells, convert, place)
+    if _ends_in_total(table, body.last):
+        return _table(name, header[:width], table.size - 1, lambda column: cells(column)[:-1], convert, place)
+    return table
+
+
+def _ends_in_total(table: RawTable, last: list[str]) -> bool:
+    """Whether the last row says that it is the total, and is so in some column."""
+    word = next(filter(str.strip, last), "").strip(" :").lower()
+    if word not in ("total", "totals", "grand total", "sum") or table.size < 2:
+        return False
+    for index in range(len(table.headings)):
+        with suppress(ModelError):
+            column = table.column(index)
+            parts, total = column.values[:-1], column.values[-1]
+            if column.kind == "number" and total and np.isclose(parts.sum(), total, rtol=1e-2):
+                return True
+    return False
 
 
 def _usual_mark(cells: list[str], separator: str) -> Callable[[str], str | None]:
@@ -159,7 +176,7 @@ def _usual_mark(cells: list[str], separator: str) -> Callable[[str], str | None]
     def usual(mark: str) -> str | None:
         if mark == "." and separator in ("", ","):
             return "."
-        return decimal_mark(cells[:MARK_SAMPLE]) or (None if separator == ";" else point_or_unknown(mark))
+        return decimal_mark(cells) or (None if separator == ";" else point_or_unknown(mark))
 
     return usual
 
