@@ -26,7 +26,7 @@ def days_of(cells: Collection[str]) -> dict[str, int] | None:
     for cell in cells:
         if not (found := pattern.fullmatch(cell.lower())):
             return None
-        parts[cell] = found.groups()
+        parts[cell] = (found[1], found[2], found[3], found[4])
     day_first, month_first = ({cell: _days(*parts[cell], order) for cell in cells} for order in (True, False))
     readings = [days for days in (day_first, month_first) if None not in days.values()]
     if len(readings) == 2 and day_first != month_first:

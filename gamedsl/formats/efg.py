@@ -1,5 +1,6 @@
 """Gambit's .efg files: the nodes of a tree, each before its children."""
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 from operator import add
@@ -70,7 +71,7 @@ class _Reader:
             infoset = None if kind == "t" else self._infoset(player)
             if outcome := self._outcome():
                 paid = outcome if paid is nothing else list(map(add, paid, outcome))
-                if not tokens.exact and paid is not outcome and not np.isfinite(paid).all():
+                if not tokens.exact and paid is not outcome and not all(map(math.isfinite, paid)):
                     raise tokens.fault("the payoffs on the way here add up to too large a number", tokens.at - 1)
             if infoset is None:
                 totals.append(paid)

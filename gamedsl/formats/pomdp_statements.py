@@ -109,7 +109,7 @@ class Axis:
         return int(joint[0]) if len(joint) == 1 else joint
 
     def label(self, joint: int) -> str:
-        return " ".join(part.labels[p] for part, p in zip(self.parts, np.unravel_index(joint, self.shape)))
+        return " ".join(part.labels[int(p)] for part, p in zip(self.parts, np.unravel_index(joint, self.shape)))
 
 
 def number(word: str) -> float:

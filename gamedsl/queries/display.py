@@ -64,7 +64,7 @@ def cell_text(value: Any, digits: int = 6) -> str:
     if value is None:
         return ""
     if isinstance(value, float | np.floating):
-        return f"{value:.0f}" if 10**digits <= abs(value) < 1e15 and digits > 2 else f"{value + 0.0:.{digits}g}"
+        return f"{value:.0f}" if 10**digits <= abs(float(value)) < 1e15 and digits > 2 else f"{value + 0.0:.{digits}g}"
     if isinstance(value, list | np.ndarray):
         return ", ".join(cell_text(item, digits) for item in value)
     return label(value)

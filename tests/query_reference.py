@@ -1,0 +1,62 @@
+"""Writes docs/queries.md from the registry: `python -m tests.query_reference`."""
+
+from pathlib import Path
+
+from gamedsl.registry import COMMON, METHODS, QUERIES
+
+PAGE = Path(__file__).parents[1] / "docs" / "queries.md"
+
+INTRODUCTION = """\
+# Queries
+
+A query is written the same way in a `solve` line, after `--query` and in Python: `nash(Kuhn, all=true)` is
+`gamedsl.nash(file.Kuhn, all=True)`. Its methods are tried in the order listed here. The first that applies and takes
+all of the given arguments answers, and one that declines passes to the next. [Python](python.md#results) describes
+the results.
+
+`python -m tests.query_reference` makes this page from the table of methods in `gamedsl/registry`.
+"""
+
+
+def table(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |\n" for line in lines)
+
+
+def quoted(names):
+    return ", ".join(f"`{name}`" for name in dict.fromkeys(names))
+
+
+def section(query):
+    methods = [method for method in METHODS if method.query == query.name]
+    rows = [
+        [
+            quoted([method.name]) + " (only when named)" * (not method.automatic),
+            method.needs,
+            method.summary,
+            quoted(argument.name for argument in method.arguments),
+        ]
+        for method in methods
+    ]
+    call = f"`{query.name}({', '.join(['model', *query.positional])})`"
+    parts = [f"## {query.name}\n", f"{call}: {query.summary}\n", table(["method", "needs", "how", "takes"], rows)]
+    meanings = {}
+    for method in methods:
+        for argument in method.arguments:
+            meanings.setdefault(argument.name, {}).setdefault(argument.help, []).append(method.name)
+    arguments = [
+        [quoted([name]), meaning if len(own) == 1 else f"for {quoted(users)}: {meaning}"]
+        for name, own in meanings.items()
+        for meaning, users in own.items()
+    ]
+    return "\n".join(parts + [table(["argument", "meaning"], arguments)] * bool(arguments))
+
+
+def reference():
+    index = table(["query", "answers"], [[f"[`{name}`](#{name})", query.summary] for name, query in QUERIES.items()])
+    common = table(["every query takes", "meaning"], [[quoted([argument.name]), argument.help] for argument in COMMON])
+    return "\n".join([INTRODUCTION, index, common, *map(section, QUERIES.values())])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(reference(), encoding="utf-8")
