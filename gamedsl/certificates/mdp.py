@@ -8,6 +8,8 @@ import numpy as np
 from gamedsl.forms.mdp import NO_CHOICE, Decisions, expected
 from gamedsl.oracles.reachability import doomed_states, resting_choices
 
+LONGEST = 1e7  # steps whose rounding is excused
+
 
 @dataclass(frozen=True)
 class Bounds:
@@ -67,19 +69,30 @@ def _extremes(problem: Decisions, own: np.ndarray, gains: np.ndarray) -> tuple[f
     return float(own.min(initial=0 if ends else np.inf)), float(gains.max(initial=0 if ends else -np.inf))
 
 
+def ceiling(problem: Decisions, values: np.ndarray) -> float:
+    """What no policy beats in an endless problem, from any guess at the values."""
+    values = np.where(problem.counts > 0, values, 0.0)
+    lost = np.isneginf(values)
+    gain = (problem.worths(values) - np.where(lost, 0.0, values)[problem.state]).max(initial=0)
+    if problem.discount < 1:
+        return problem.at_start(values) + gain / (1 - problem.discount)
+    # A total that converges ends where nothing is paid, so values that are at least 0 there and that no choice improves
+    # are at least that total.
+    rounding = problem.rounding(values)
+    resting = resting_choices(problem) if values.min() < 0 else np.full(problem.size, NO_CHOICE)
+    unbeaten = gain <= rounding and values[resting != NO_CHOICE].min(initial=0) >= -rounding
+    if unbeaten and (not lost.any() or doomed_states(problem, resting)[lost].all()):
+        return problem.at_start(values)
+    return 0.0 if problem.rewards.max(initial=0) <= 0 else np.inf
+
+
 def _undiscounted(problem: Decisions, values: np.ndarray, policy: np.ndarray, steps: np.ndarray) -> Bounds:
     lost = np.isneginf(values)
     known = np.where(lost, 0.0, values)
     gains = problem.worths(values) - known[problem.state]
-    rounding, value = problem.rounding(values), problem.at_start(values)
     loss, length = _shortfall(problem, known, gains, np.where(lost, NO_CHOICE, policy), steps)
-    resting = resting_choices(problem) if values.min() < 0 else np.full(problem.size, NO_CHOICE)
-    # A total that converges ends where nothing is paid, so values that are at least 0 there and cannot be improved
-    # are at least that total.
-    unbeaten = gains.max(initial=0) <= rounding and values[resting != NO_CHOICE].min(initial=0) >= -rounding
-    if not unbeaten or (lost.any() and not doomed_states(problem, resting)[lost].all()):
-        return Bounds(value - loss, 0.0 if problem.rewards.max(initial=0) <= 0 else np.inf)
-    return Bounds(value - loss, value, 2 * rounding * min(length, 1e7))
+    floor = 2 * problem.rounding(values) * min(length, LONGEST)
+    return Bounds(problem.at_start(values) - loss, ceiling(problem, values), floor)
 
 
 def _shortfall(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -26,9 +27,14 @@ class Estimate:
 class Diverges(ModelError):
     """The total reward of an undiscounted problem has no finite limit."""
 
-    def __init__(self, reason: str) -> None:
+    def __init__(self, gaining: bool) -> None:
+        self.gaining = gaining
+        reason = "rewards can be collected for ever" if gaining else "no policy is sure to come to an end"
         hint = "set a `discount` below 1 or a `horizon`, or let the episode `stop`"
         super().__init__(f"the total reward does not converge: {reason}", hint=hint)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ModelError.of, (self.diagnostics,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,5 +79,5 @@ def break_loops(problem: Decisions, policy: np.ndarray, earlier: np.ndarray) -> 
     gaining = inflows.members(inflows.reaching(np.flatnonzero(stuck & (problem.rewards[policy] > 0))))
     escaping = inflows.members(inflows.reaching(np.flatnonzero(stuck & ~gaining)))
     if (stuck & ~escaping).any():
-        raise Diverges("rewards can be collected for ever")
+        raise Diverges(gaining=True)
     policy[stuck] = earlier[stuck]

@@ -28,7 +28,7 @@ def linear_program(problem: Decisions, estimate: Estimate, goal: Goal, solver: s
     program.costs[:] = 1  # so that the states off the best path are solved too
     solution = program.solve(goal.effort, solver)
     if solution.status == "infeasible" and goal.loops:
-        raise Diverges("rewards can be collected for ever")
+        raise Diverges(gaining=True)
     if not solution.optimal and not goal.effort.expired():
         raise ModelError(f"the linear program was not solved: {solution.reason or solution.status}")
     if solution.optimal:

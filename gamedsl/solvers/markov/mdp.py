@@ -53,7 +53,7 @@ def _undiscounted(problem: Decisions, effort: Effort, method: Method) -> MdpAnsw
         # This raises if the endless totals are gains.
         method(problem, Estimate(np.zeros(problem.size), np.full(problem.size, NO_CHOICE)), Goal(problem, effort))
     if problem.start[doomed].any():
-        raise Diverges("no policy is sure to come to an end")
+        raise Diverges(gaining=False)
     finite = problem.keeping(safe) if doomed.any() else problem
     pressed = (finite.counts > 0) & (resting == NO_CHOICE)
     for penalty in PENALTIES:

@@ -1,0 +1,1 @@
+"""Runners that plan in Markov models."""

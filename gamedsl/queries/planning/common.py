@@ -1,0 +1,43 @@
+"""What the planning runners share: the listed model, and a result that follows from its bounds."""
+
+from typing import Any
+
+from gamedsl.certificates.mdp import Bounds
+from gamedsl.diagnostics import ModelError
+from gamedsl.effort import Effort
+from gamedsl.forms.markov import MarkovModel
+from gamedsl.forms.mdp import default_tolerance
+from gamedsl.queries.arguments import number, whole
+from gamedsl.queries.model import Model
+from gamedsl.queries.result import Result
+
+NO_ACTION = "-"
+
+
+def listed(model: Model, horizon: Any, discount: Any) -> MarkovModel:
+    horizon = None if horizon is None else whole("horizon", horizon, 1)
+    form = model.markov(horizon, None if discount is None else number("discount", discount, 0, 1))
+    if form.horizon == 0:
+        raise ModelError("there is nothing to plan with a horizon of 0", model.span, "give a `horizon` of 1 or more")
+    return form
+
+
+def bounded(form: MarkovModel, bounds: Bounds, effort: Effort, default: float | None = None) -> Result:
+    """The value is what the policy is proven to earn. A model of costs reports costs."""
+    if default is None:
+        default = default_tolerance(bounds.lower, bounds.floor)
+    lower, upper = float(bounds.lower), float(max(bounds.lower, bounds.upper))
+    if not bounds.lower <= bounds.upper + max(default, bounds.floor):
+        raise ModelError(f"the answer failed its check: the bounds {lower} and {bounds.upper} cross")
+    closed = bounds.gap <= effort.tolerance_or(default)
+    ends = (-upper, -lower) if form.costs else (lower, upper)
+    return Result("optimal" if closed else "bounded", ends[form.costs] + 0.0, ends, bounds.gap)
+
+
+def timing(form: MarkovModel) -> str:
+    steps = [] if form.horizon is None else [f"{form.horizon:,} step{'s' * (form.horizon != 1)}"]
+    return ", ".join([*steps, "no discount" if form.discount == 1 else f"discount {form.discount:g}"])
+
+
+def action_name(form: MarkovModel, player: int, action: int) -> str:
+    return NO_ACTION if action < 0 else form.actions[player][action]

@@ -1,0 +1,104 @@
+"""`plan` of an MDP."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gamedsl.certificates.mdp import Bounds, endless_bounds, staged_bounds
+from gamedsl.effort import Effort
+from gamedsl.forms.labels import Lazy, picked
+from gamedsl.forms.markov import IDLE, MarkovModel
+from gamedsl.forms.mdp import NO_CHOICE, Decisions
+from gamedsl.forms.policies import StatePolicy
+from gamedsl.linear import Program
+from gamedsl.queries.model import Model
+from gamedsl.queries.planning.common import action_name, bounded, listed, timing
+from gamedsl.queries.policy import Policy
+from gamedsl.queries.programs import offers
+from gamedsl.queries.result import Result, Table
+from gamedsl.solvers.markov import linear_program, mdp, sweeps
+from gamedsl.solvers.markov.estimate import Diverges, Method
+from gamedsl.solvers.markov.policy_iteration import policy_iteration as howard
+from gamedsl.solvers.markov.stages import Stages
+
+
+def fastest(model: Model, effort: Effort, *, horizon: Any = None, discount: Any = None) -> Result:
+    return _planned(None, model, effort, horizon=horizon, discount=discount)
+
+
+def _planned(method: Method | None, model: Model, effort: Effort, horizon: Any = None, discount: Any = None) -> Result:
+    try:
+        return plan_mdp(listed(model, horizon, discount), effort, method)
+    except Diverges as error:
+        raise error.at(model.span) from None
+
+
+value_iteration = partial(_planned, sweeps.value_iteration)
+policy_iteration = partial(_planned, howard)
+modified_policy_iteration = partial(_planned, sweeps.modified_policy_iteration)
+
+
+def _program(model: Model, *, horizon: Any = None, discount: Any = None) -> Program:
+    form = listed(model, horizon, discount)
+    problem = Decisions.of(form)
+    stops = problem.counts == 0
+    if form.discount == 1:
+        resting, doomed, safe = mdp.finite_part(problem)
+        if problem.start[doomed].any():
+            raise Diverges(gaining=False).at(model.span)
+        problem, stops = problem.keeping(safe), stops | doomed | (resting != NO_CHOICE)
+    return linear_program.value_program(problem, np.where(stops, 0.0, -np.inf), form.states)
+
+
+@offers(_program)
+def lp(model: Model, effort: Effort, *, horizon: Any = None, discount: Any = None, solver: Any = None) -> Result:
+    return _planned(partial(linear_program.linear_program, solver=solver), model, effort, horizon, discount)
+
+
+def plan_mdp(form: MarkovModel, effort: Effort, method: Method | None = None) -> Result:
+    problem, actions = Decisions.of(form), form.choice_actions[:, 0]
+    if form.horizon is not None:
+        stages = Stages(problem, actions, form.horizon, effort)
+        bounds = staged_bounds(problem, form.horizon, stages)
+        return _result(form, StatePolicy(form, 0, stages.table(), stages.values), bounds, effort, "value_iteration")
+    name = "" if method else mdp.fastest(problem).__name__
+    answer = mdp.solve_mdp(problem, effort.open_ended() if form.discount == 1 else effort, method)
+    bounds = endless_bounds(problem, answer.values, answer.policy, answer.steps)
+    policy = StatePolicy(form, 0, np.append(actions, IDLE)[answer.policy], answer.values)
+    return _result(form, policy, bounds, effort, name)
+
+
+def _result(form: MarkovModel, policy: StatePolicy, bounds: Bounds, effort: Effort, method: str) -> Result:
+    result, values = bounded(form, bounds, effort), policy.values
+    assert values is not None
+    first = policy.table if form.horizon is None else policy.table[0]
+    result.method, result.objects = method, {"policy": Policy({form.players[0]: policy}), "values": values}
+    result.notes = [f"{len(form.states):,} states, {timing(form)}."]
+    if np.count_nonzero(form.start) == 1 and (action := int(first[form.start.argmax()])) != IDLE:
+        result.details["action"] = action_name(form, 0, action)
+        result.notes[0] += f" The best first action is {result.action}."
+    result.notes.append(
+        "Checked against every action in every state: no policy earns more than this one, up to the gap."
+        if result.status == "optimal"
+        else "The policy earns at least the lower bound, and no policy earns more than the upper."
+    )
+
+    def tables() -> list[Table]:
+        live = np.flatnonzero(~form.final)
+
+        def rows(positions: np.ndarray) -> list[tuple[str, str, float]]:
+            states = live[positions]
+            names = [action_name(form, 0, action) for action in first[states].tolist()]
+            return list(zip(picked(form.states, states), names, values[states].tolist()))
+
+        title = "policy" if form.horizon is None else "policy in the first step"
+        return [Table(title, ("state", "action", "value"), Lazy(len(live), rows))]
+
+    def picture() -> Any:
+        from gamedsl.plots.values import draw_values
+
+        return draw_values(form, values, first)
+
+    result.tables, result.picture = tables, picture
+    return result

@@ -1,0 +1,170 @@
+"""Zero-sum stochastic games: a matrix game in each state, whose cells are worth the values of the next states."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from gamedsl.diagnostics.limits import require_memory
+from gamedsl.effort import Effort
+from gamedsl.forms.markov import IDLE, MarkovModel
+from gamedsl.forms.mdp import ROUNDING, Decisions, facing, option_counts
+from gamedsl.forms.sparse import offsets, ranges
+from gamedsl.kernels import Kernel, inner
+from gamedsl.oracles.reachability import Inflows
+from gamedsl.solvers.games.simplex import play_matrix
+from gamedsl.solvers.markov.errand import Errand
+from gamedsl.solvers.markov.estimate import Goal
+from gamedsl.solvers.markov.mdp import solve_mdp
+
+STEPS_AT_ONCE = 3e8
+SWEEPS_PER_EVALUATION = 8
+
+
+@dataclass(frozen=True, eq=False)
+class GameAnswer:
+    values: np.ndarray  # to the first player
+    tables: tuple[np.ndarray, ...]  # per player, as in `StateSeat`
+
+
+class StageGames:
+    """The strategies of both players, which sweeps over the states keep optimal."""
+
+    def __init__(self, form: MarkovModel, effort: Effort) -> None:
+        self.form, self.effort, self.problem = form, effort, Decisions.of(form)
+        self.counts = option_counts(form, 0), option_counts(form, 1)
+        self.firsts = tuple(map(offsets, self.counts))
+        self.plays = tuple(np.zeros(first[-1]) for first in self.firsts)
+        for play, first in zip(self.plays, self.firsts):
+            play[first[self.problem.live]] = 1
+        self.mixed = bool((np.minimum(*self.counts) > 1).any())
+        inflows = Inflows.of_states(self.problem)
+        peeled = inflows.peeled()
+        self.acyclic = len(peeled) == self.problem.size
+        order = np.concatenate([peeled, np.flatnonzero(~inflows.members(peeled))[::-1]]).astype(np.int64)
+        self.order = order[self.problem.counts[order] > 0]
+        moves = form.transitions
+        positions = (np.asarray(array, np.int64) for array in (form.first_choice, moves.indptr, moves.indices))
+        self.arrays = *positions, np.asarray(moves.data, float), np.ascontiguousarray(self.problem.rewards, float)
+        self.steps = 4 * len(moves.data) + 8 * float(self.problem.counts @ np.minimum(*self.counts) ** 1.5)
+
+    def sweep(self, source: np.ndarray, target: np.ndarray) -> float:
+        """Solves each state's game, and gives the largest change of a value; inf if time ran out first."""
+        run, change = _sweep.sized(self.steps * (1 if self.acyclic else 20)), 0.0
+        for part, states in enumerate(np.array_split(self.order, 1 + int(self.steps / STEPS_AT_ONCE))):
+            if part and self.effort.expired():
+                return np.inf
+            numbers = float(self.form.discount), ROUNDING / 8 * self.problem.scale
+            change = max(change, run(self.arrays, states, self.firsts, self.plays, numbers, source, target))
+        return change
+
+    def table(self, player: int) -> np.ndarray:
+        form, counts, play = self.form, self.counts[player], self.plays[player]
+        state = np.repeat(np.arange(len(counts)), counts)
+        stride = self.counts[1][state] if player == 0 else 1
+        action = form.choice_actions[form.first_choice[state] + ranges(0 * counts, counts) * stride, player]
+        if not self.mixed:
+            table = np.full(len(counts), IDLE, np.int32)
+            table[state[play > 0]] = action[play > 0]
+            return table
+        require_memory(8 * len(counts) * len(form.actions[player]), "a mixed policy")
+        table = np.zeros((len(counts), len(form.actions[player])))
+        table[state[action != IDLE], action[action != IDLE]] = play[action != IDLE]
+        return table
+
+    def answer(self, values: np.ndarray) -> GameAnswer:
+        return GameAnswer(values, (self.table(0), self.table(1)))
+
+
+def retrograde(games: StageGames) -> GameAnswer:
+    """One pass from the last positions to the first, where none can come again."""
+    values = np.zeros(games.problem.size)
+    games.sweep(values, values)
+    return games.answer(values)
+
+
+def to_horizon(games: StageGames, horizon: int) -> GameAnswer:
+    """Where time runs out or the values settle, the last strategies found serve for all earlier steps."""
+    values, stages = np.zeros(games.problem.size), [games.answer(np.zeros(0)).tables]
+    size = 2 * horizon * sum(table.nbytes for table in stages[0])
+    require_memory(size, f"policies for {horizon:,} steps", hint="shorten the horizon, or discount instead")
+    for _ in range(horizon):
+        change = games.sweep(values.copy(), values)
+        stages.append(games.answer(values).tables)
+        if change == 0 or games.effort.expired():
+            break
+    times = np.minimum(horizon - np.arange(max(horizon, 1)), len(stages) - 1)
+    return GameAnswer(values, tuple(np.stack(tables)[times] for tables in zip(*stages)))
+
+
+def shapley(games: StageGames, proven: Callable[[GameAnswer], bool], evaluating: bool = False) -> GameAnswer:
+    """Shapley's iteration. Without a discount a small change proves nothing, so it asks `proven` now and then.
+
+    With `evaluating` it is the policy iteration of Hoffman and Karp: the values become what the first player's
+    strategy guarantees.
+    """
+    problem, effort = games.problem, games.effort
+    values, goal = np.zeros(problem.size), Goal(problem, effort)
+    for turn in count(1):
+        change = games.sweep(values, values)
+        if change <= max(goal.residual(problem, values) / 5, problem.rounding(values) / 4) or effort.expired():
+            break
+        if problem.discount == 1 and turn >= 32 and turn.bit_count() == 1 and proven(games.answer(values)):
+            break
+        effort.progress(f"value {problem.at_start(values):.6g}, residual {change:.2g}")
+        if evaluating and turn % SWEEPS_PER_EVALUATION == 0 and turn < 100 * SWEEPS_PER_EVALUATION:
+            reply = facing(games.form, [games.table(0), None], 1)[0]
+            values = -solve_mdp(reply, Errand(effort, change / 100)).values
+    return games.answer(values)
+
+
+@Kernel
+def _sweep(
+    arrays: tuple,
+    states: np.ndarray,
+    firsts: tuple,
+    plays: tuple,
+    numbers: tuple,
+    source: np.ndarray,
+    target: np.ndarray,
+) -> float:
+    """A strategy that still gets the value is kept, so that a winner goes on towards its win."""
+    first, indptr, indices, data, rewards = arrays
+    discount, slack = numbers
+    change = 0.0
+    for state in states:
+        row_play = plays[0][firsts[0][state] : firsts[0][state + 1]]
+        column_play = plays[1][firsts[1][state] : firsts[1][state + 1]]
+        height, width = len(row_play), len(column_play)
+        game, rows, columns = np.empty((height, width)), np.zeros(height), np.zeros(width)
+        for cell in range(height * width):
+            choice, worth = first[state] + cell, 0.0
+            for entry in range(indptr[choice], indptr[choice + 1]):
+                worth += data[entry] * source[indices[entry]]
+            game[cell // width, cell % width] = rewards[choice] + discount * worth
+        if height > 1 and width > 1:
+            value = play_matrix(game, rows, columns)
+        else:
+            row, column = game.argmax() if width == 1 else 0, game.argmin() if height == 1 else 0
+            rows[row] = columns[column] = 1
+            value = game[row, column]
+        _hold_or_take(game, 1.0, row_play, rows, value - slack)
+        _hold_or_take(game.T, -1.0, column_play, columns, -value - slack)
+        change, target[state] = max(change, abs(value - source[state])), value
+    return change
+
+
+@inner
+def _hold_or_take(game: np.ndarray, sign: float, held: np.ndarray, best: np.ndarray, enough: float) -> None:
+    if len(held) == 1:
+        return
+    for reply in range(game.shape[1]):
+        earned = total = 0.0
+        for option in range(len(held)):
+            earned += sign * held[option] * game[option, reply]
+            total += best[option]
+        if earned < enough and total > 0:
+            for option in range(len(held)):
+                held[option] = best[option] / total
+            return

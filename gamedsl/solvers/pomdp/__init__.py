@@ -1,0 +1,1 @@
+"""Solvers of POMDPs with one player."""

@@ -1,0 +1,177 @@
+"""The two bounds of the point-based solver over the beliefs of one block.
+
+Both scale with their argument, so they are applied to beliefs that still carry the chance of their percept. Such
+beliefs come as `Rows`: compressed rows, and the positions of those that are asked for.
+"""
+
+import numpy as np
+
+from gamedsl.kernels import Kernel
+from gamedsl.solvers.pomdp.plans import Plan
+
+Rows = tuple[np.ndarray, np.ndarray, np.ndarray]  # where each row starts, and each entry's state and weight
+
+NEVER = -1
+
+
+def grown(array: np.ndarray, size: int) -> np.ndarray:
+    """The array with room for `size` along its last axis."""
+    if size <= array.shape[-1]:
+        return array
+    larger = np.zeros((*array.shape[:-1], 2 * size + 6), array.dtype)
+    larger[..., : array.shape[-1]] = array
+    return larger
+
+
+class Plans:
+    """The lower bound: the best of some plans."""
+
+    def __init__(self, width: int) -> None:
+        self.count = 0
+        self.plans, self.born, self.table = np.empty(0, object), np.zeros(0, np.int64), np.zeros((width, 0))
+
+    def add(self, plan: Plan, now: int) -> None:
+        at, self.count = self.count, self.count + 1
+        if at == len(self.plans):
+            self.plans, self.born, self.table = (grown(a, self.count) for a in (self.plans, self.born, self.table))
+        self.plans[at], self.born[at], self.table[:, at] = plan, now, plan.vector
+
+    def keep(self, positions: np.ndarray) -> None:
+        self.count = len(positions)
+        for array in (self.plans, self.born, self.table):
+            array[..., : self.count] = array[..., positions]
+        self.plans[self.count :] = None
+
+
+class Points:
+    """The upper bound: Hauskrecht's sawtooth through some beliefs and the corners, and the informed bound."""
+
+    def __init__(self, informed: np.ndarray) -> None:
+        self.informed, self.corners = np.ascontiguousarray(informed.T), informed.max(axis=1)
+        self.count = 0
+        self.first, self.changed = np.zeros(1, np.int64), np.zeros(0, np.int64)
+        self.state, self.weight, self.inverse = np.zeros(0, np.uint32), np.zeros(0), np.zeros(0)
+        self.value, self.plane = np.zeros(0), np.zeros(0)  # the point's bound, and that of the corners alone
+
+    def add(self, states: np.ndarray, weights: np.ndarray) -> int:
+        at, begin = self.count, self.first[self.count]
+        self.count, end = at + 1, begin + len(states)
+        self.first = grown(self.first, at + 2)
+        self.changed, self.value, self.plane = (grown(a, at + 1) for a in (self.changed, self.value, self.plane))
+        self.state, self.weight, self.inverse = (grown(a, end) for a in (self.state, self.weight, self.inverse))
+        # With its heaviest states first, a point that cannot help shows it soonest.
+        order = np.argsort(-weights)
+        self.state[begin:end], self.weight[begin:end] = states[order], weights[order]
+        self.inverse[begin:end] = 1 / self.weight[begin:end]
+        self.first[at + 1], self.changed[at] = end, NEVER
+        self.value[at] = self.plane[at] = weights @ self.corners[states]
+        return at
+
+    def rows(self) -> Rows:
+        return self.first, self.state, self.weight
+
+    def belief(self, point: int) -> tuple[np.ndarray, np.ndarray]:
+        entries = slice(self.first[point], self.first[point + 1])
+        return self.state[entries], self.weight[entries]
+
+    def lower_corners(self) -> None:
+        """Moves each corner down to the point that lies on it."""
+        starts, end = self.first[: self.count], self.first[self.count]
+        sure = np.flatnonzero(np.diff(self.first[: self.count + 1]) == 1)
+        if (self.value[sure] < self.corners[self.state[starts[sure]]]).any():
+            np.minimum.at(self.corners, self.state[starts[sure]], self.value[sure])
+            self.plane[: self.count] = np.add.reduceat(self.weight[:end] * self.corners[self.state[:end]], starts)
+
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return self.first, self.state, self.inverse, self.value, self.plane, self.changed, self.corners, self.informed
+
+
+@Kernel
+def spread(states: np.ndarray, weights: np.ndarray, moves: Rows, into: np.ndarray) -> None:
+    """A belief carried into each column of its block, and then, as one more slot, the belief itself."""
+    first, column, chance = moves
+    own = len(into) - len(first) + 1
+    for at in range(len(states)):
+        state, weight = states[at], weights[at]
+        into[own + state] = weight
+        for entry in range(first[state], first[state + 1]):
+            into[column[entry]] += weight * chance[entry]
+
+
+@Kernel
+def best_plans(
+    rows: Rows, asked: np.ndarray, table: np.ndarray, begin: int, end: int, lower: np.ndarray, best: np.ndarray
+) -> None:
+    """Where a plan from `begin` to `end` beats `lower`, raises that and puts the plan's position in `best`."""
+    first, state, weight = rows
+    totals, states, weights = np.empty(end - begin), np.zeros(len(table) + 3, np.uint32), np.empty(len(table) + 3)
+    for row in range(len(asked)):
+        count = 0
+        for entry in range(first[asked[row]], first[asked[row] + 1]):
+            states[count], weights[count] = state[entry], weight[entry]
+            count += weight[entry] > 0
+        for at in range(3):
+            weights[count + at] = 0
+        for plan in range(len(totals)):
+            totals[plan] = 0
+        # Four states at a time, since the loop is bound by its stores.
+        for at in range(0, count, 4):
+            a, b = table[states[at], begin:end], table[states[at + 1], begin:end]
+            c, d = table[states[at + 2], begin:end], table[states[at + 3], begin:end]
+            p, q, r, s = weights[at], weights[at + 1], weights[at + 2], weights[at + 3]
+            for plan in range(len(totals)):
+                totals[plan] += (p * a[plan] + q * b[plan]) + (r * c[plan] + s * d[plan])
+        top, pick = lower[row], -1
+        for plan in range(len(totals)):
+            if totals[plan] >= top:
+                top, pick = totals[plan], begin + plan
+        lower[row], best[row] = top, pick
+
+
+@Kernel
+def sawtooth(
+    rows: Rows, asked: np.ndarray, points: tuple, count: int, since: int, bounds: np.ndarray, link: np.ndarray
+) -> None:
+    """Lowers `bounds[:, 0]` by the points that changed after `since`, and by the one that each row is linked to.
+
+    A row is `bounds[:, 1]` times its linked point, and a rest that the corners bound by `bounds[:, 2]`.
+    """
+    first, state, weight = rows
+    point_first, point_state, inverse, value, plane, changed, corners, informed = points
+    fresh, gains, dense = np.empty(count, np.uint32), np.empty(count), np.zeros(len(corners))
+    known = 0
+    for point in range(count - 1, -1, -1):
+        fresh[known], gains[known] = point, plane[point] - value[point]
+        known += changed[point] > since and gains[known] > 0
+    for row in range(len(asked)):
+        entries = range(first[asked[row]], first[asked[row] + 1])
+        level = mass = 0.0
+        for entry in entries:
+            dense[state[entry]] = weight[entry]
+            level += weight[entry] * corners[state[entry]]
+            mass += weight[entry]
+        if since < 0:
+            bounds[row, 0] = -np.inf
+            for option in range(len(informed)):
+                worth = 0.0
+                for entry in entries:
+                    worth += weight[entry] * informed[option, state[entry]]
+                bounds[row, 0] = max(bounds[row, 0], worth)
+        linked, share = link[row], bounds[row, 1]
+        drop = share * (plane[linked] - value[linked]) if share > 0 else 0.0
+        drop = max(drop, (level - bounds[row, 0]) * (1 - 1e-12) if share > 0 or since < 0 else 0.0)
+        for at in range(known):
+            point, gain, part = fresh[at], gains[at], mass
+            if part * gain > drop:
+                for entry in range(point_first[point], point_first[point + 1]):
+                    ratio = dense[point_state[entry]] * inverse[entry]
+                    part = ratio if ratio < part else part
+                    if ratio * gain <= drop:
+                        break
+                if part * gain > drop:
+                    drop, linked, share = part * gain, point, part
+        link[row], bounds[row, 1] = linked, share
+        bounds[row, 2] = level - share * plane[linked] if share > 0 else level
+        bounds[row, 0] = min(bounds[row, 0], level - drop)
+        for entry in entries:
+            dense[state[entry]] = 0

@@ -1,0 +1,189 @@
+"""Exact value iteration for POMDPs by incremental pruning (Cassandra, Littman and Zhang 1997)."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gamedsl.diagnostics.limits import require_memory
+from gamedsl.effort import Effort
+from gamedsl.forms.markov import MarkovModel
+from gamedsl.forms.mdp import ROUNDING
+from gamedsl.solvers.markov.errand import Errand
+from gamedsl.solvers.pomdp.blocks import Block, Blocks
+from gamedsl.solvers.pomdp.plans import Plan, PomdpAnswer, closure, graph_of, looped, repeating_plans
+from gamedsl.solvers.pomdp.pruning import OutOfTime, Pruned, largest_gain, prune
+
+Envelopes = Mapping[int, Sequence[Plan]]  # by block, the plans that are best for some belief
+
+
+@dataclass(eq=False)
+class Backups:
+    """The exact backup of a value function. It raises `OutOfTime` when the effort or the `budget` of work is spent."""
+
+    blocks: Blocks
+    effort: Effort
+    allowed: float  # the loss by pruning that one step may have
+    budget: float = np.inf
+
+    def step(self, later: Envelopes | None, numbers: Sequence[int]) -> tuple[Envelopes, float]:
+        """The plans of these blocks that go on by `later`, and the most that pruning has lost."""
+        tables = {number: _vectors(plans) for number, plans in (later or {}).items()}
+        found = {number: self._envelope(self.blocks[number], later, tables) for number in numbers}
+        return {n: plans for n, (plans, _) in found.items()}, max((loss for _, loss in found.values()), default=0.0)
+
+    def _envelope(
+        self, block: Block, later: Envelopes | None, tables: Mapping[int, np.ndarray]
+    ) -> tuple[list[Plan], float]:
+        slack = self.allowed / (2 * max(map(len, block.slots)) + 1)
+        options = range(len(block.actions))
+        sums = [self._cross_sum(block, option, tables, slack) for option in options]
+        vectors = np.concatenate([vectors for vectors, _, _ in sums])
+        origins = [(option, picks) for option in options for picks in sums[option][1].tolist()]
+        pruned, plans = self._pruned(vectors, slack), []
+        for position in pruned.kept.tolist():
+            option, picks = origins[position]
+            targets = block.target[block.slots[option].start :].tolist()
+            successors = [later[target][pick] for target, pick in zip(targets, picks)] if later else []
+            plans.append(Plan(block, option, vectors[position].copy(), successors))
+        return plans, pruned.loss + max(loss for _, _, loss in sums)
+
+    def _cross_sum(
+        self, block: Block, option: int, tables: Mapping[int, np.ndarray], slack: float
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        """The vectors that begin with an option, the later plan that each picks for each slot, and the loss."""
+        vectors, picks, loss = block.rewards[None, :, option], np.zeros((1, 0), np.int64), 0.0
+        if not tables:
+            return vectors, picks, loss
+        (source, place, chance), offset = block.flows[option], 0
+        for slot in block.slots[option]:
+            table = tables[block.target[slot]]
+            width = table.shape[1]
+            require_memory(8 * width * block.width, "exact pruning", hint='use method="point_based"')
+            own = (offset <= place) & (place < offset + width)
+            moves = np.bincount((place[own] - offset) * block.width + source[own], chance[own], width * block.width)
+            parts = self.blocks.form.discount * table @ moves.reshape(width, -1)
+            useful, offset = self._pruned(parts, slack), offset + width
+            count = len(vectors) * len(useful.kept)
+            self._afford(count, block.width)
+            left, right = np.divmod(np.arange(count), len(useful.kept))
+            sums, loss = vectors[left] + parts[useful.kept[right]], loss + useful.loss
+            if min(len(vectors), len(useful.kept)) > 1:
+                best = self._pruned(sums, slack)
+                sums, left, right, loss = sums[best.kept], left[best.kept], right[best.kept], loss + best.loss
+            vectors, picks = sums, np.column_stack([picks[left], useful.kept[right]])
+        return vectors, picks, loss
+
+    def _afford(self, count: int, width: int) -> None:
+        if count * width**2 > self.budget or self.effort.expired():
+            raise OutOfTime
+        require_memory(50 * count * width, f"pruning {count:,} alpha vectors", hint='use method="point_based"')
+
+    def _pruned(self, vectors: np.ndarray, slack: float) -> Pruned:
+        self._afford(*vectors.shape)
+        self.budget -= vectors.size * vectors.shape[1]
+        return prune(vectors, max(slack, ROUNDING * abs(vectors).max()), self.effort)
+
+
+def value_functions(form: MarkovModel, effort: Effort) -> Iterator[np.ndarray]:
+    """The alpha vectors (vectors, states) over all beliefs, with 1, 2, ... steps to go, until the effort runs out."""
+    assert form.observations is not None
+    blocks = Blocks(replace(form, start=~form.final * 1.0, observations=replace(form.observations, at_start=None)))
+    backups, envelopes = Backups(blocks, effort, 1e-10 * abs(form.rewards).max()), None
+    while True:
+        try:
+            envelopes, _ = backups.step(envelopes, [0])
+        except OutOfTime:
+            return
+        vectors = np.zeros((len(envelopes[0]), len(form.states)))
+        vectors[:, blocks[0].states] = _vectors(envelopes[0])
+        yield vectors
+
+
+def to_horizon(
+    blocks: Blocks, effort: Effort, tolerance: Callable[[float], float], budget: float = np.inf
+) -> PomdpAnswer | None:
+    """None if the effort or the budget runs out first."""
+    horizon, discount = blocks.form.horizon, blocks.form.discount
+    assert horizon
+    backups, envelopes, lost = (
+        Backups(blocks, effort, tolerance(1e-3 * abs(blocks.form.rewards).max()) / horizon / 2, budget),
+        None,
+        0.0,
+    )
+    try:
+        for done, layer in enumerate(blocks.layers(horizon), 1):
+            envelopes, loss = backups.step(envelopes, layer)
+            lost = discount * lost + loss
+            effort.progress(f"step {done:,} of {horizon:,}: {sum(map(len, envelopes.values())):,} vectors")
+    except OutOfTime:
+        return None
+    assert envelopes is not None
+    return _answer(blocks, envelopes, _at_start(blocks, envelopes) + lost)
+
+
+def to_convergence(blocks: Blocks, effort: Effort, tolerance: Callable[[float], float]) -> PomdpAnswer | None:
+    """For a discounted model. After each backup the new plans are looped and evaluated, as in policy iteration."""
+    discount, numbers = blocks.form.discount, range(len(blocks))
+    exact = Errand(effort, 0.0)
+    envelopes: Envelopes = dict(enumerate(repeating_plans(blocks, exact)))
+    backups, answer, history = Backups(blocks, effort, 0.0), None, []
+    try:
+        while True:
+            wanted = tolerance(_at_start(blocks, envelopes))
+            backups.allowed = (
+                max(wanted, 0.01 * (history[-1][2] - history[-1][1]) if history else 0) * (1 - discount) / 4
+            )
+            newer, loss = backups.step(envelopes, numbers)
+            gain = max(0, *(largest_gain(_vectors(newer[n]), _vectors(envelopes[n])) for n in numbers))
+            upper = _at_start(blocks, newer) + (discount * gain + loss) / (1 - discount)
+            closed = _looped(blocks, newer, exact)
+            lower = max(_at_start(blocks, newer), _at_start(blocks, closed))
+            history.append((effort.elapsed(), lower, upper))
+            effort.progress(f"value from {lower:.6g} to {upper:.6g}, {sum(map(len, newer.values())):,} vectors")
+            if upper - _at_start(blocks, closed) <= 0.98 * wanted:
+                return _answer(blocks, closed, upper, history)
+            answer = _answer(blocks, closed if _at_start(blocks, closed) >= lower else newer, upper, history)
+            if gain <= ROUNDING * abs(lower) and backups.allowed <= wanted:
+                return answer
+            envelopes = {n: _best_of([*closed[n], *newer[n]], backups.allowed, effort) for n in numbers}
+    except OutOfTime:
+        return answer
+
+
+def _looped(blocks: Blocks, envelopes: Envelopes, effort: Effort) -> Envelopes:
+    """The plans, each older successor replaced by the one of them that falls least short of it."""
+    tables, heirs = {number: _vectors(plans) for number, plans in envelopes.items()}, dict[Plan, Plan]()
+
+    def heir(plan: Plan) -> Plan:
+        if plan not in heirs:
+            table = tables[plan.block.number]
+            heirs[plan] = envelopes[plan.block.number][(plan.vector - table).max(axis=1).argmin()]
+        return heirs[plan]
+
+    copies = iter(looped(blocks, [plan for plans in envelopes.values() for plan in plans], heir, effort))
+    return {number: [next(copies) for _ in plans] for number, plans in envelopes.items()}
+
+
+def _best_of(plans: Sequence[Plan], slack: float, effort: Effort) -> list[Plan]:
+    vectors = _vectors(plans)
+    return [plans[at] for at in prune(vectors, max(slack / 10, ROUNDING * abs(vectors).max()), effort).kept.tolist()]
+
+
+def _vectors(plans: Sequence[Plan]) -> np.ndarray:
+    return np.array([plan.vector for plan in plans])
+
+
+def _firsts(blocks: Blocks, envelopes: Envelopes) -> list[Plan]:
+    return [envelopes[b.number][(_vectors(envelopes[b.number]) @ chances).argmax()] for b, chances in blocks.openings]
+
+
+def _at_start(blocks: Blocks, envelopes: Envelopes) -> float:
+    return float(sum(plan.vector @ chances for plan, (_, chances) in zip(_firsts(blocks, envelopes), blocks.openings)))
+
+
+def _answer(
+    blocks: Blocks, envelopes: Envelopes, upper: float, history: Sequence[tuple[float, float, float]] = ()
+) -> PomdpAnswer:
+    firsts, everywhere = _firsts(blocks, envelopes), [plan for plans in envelopes.values() for plan in plans]
+    return PomdpAnswer(graph_of(blocks, closure([*firsts, *everywhere]), firsts, len(everywhere)), upper, history)

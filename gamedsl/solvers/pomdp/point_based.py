@@ -1,0 +1,196 @@
+"""Heuristic search in belief space, between a lower and an upper bound that it closes from the start.
+
+Trials follow the action with the best upper bound and a percept with a wide gap, as in HSVI (Smith and Simmons 2005)
+and SARSOP (Kurniawati, Hsu and Lee 2008). Between trials each bound is solved to its own fixed point on the beliefs met
+so far, which is what a discount near 1 needs.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+
+import numpy as np
+
+from gamedsl.diagnostics.limits import memory_budget, require_memory
+from gamedsl.effort import Effort
+from gamedsl.forms.mdp import ROUNDING
+from gamedsl.forms.sparse import offsets
+from gamedsl.solvers.markov.errand import Errand
+from gamedsl.solvers.pomdp.beliefs import Beliefs, Node, Place
+from gamedsl.solvers.pomdp.blocks import Blocks
+from gamedsl.solvers.pomdp.informed import InformedBound
+from gamedsl.solvers.pomdp.plans import (
+    Plan,
+    PomdpAnswer,
+    backed_up,
+    closure,
+    graph_of,
+    looped,
+    repeated_successors,
+    repeating_plans,
+)
+
+AMBITION = float(os.environ.get("AMB", 0.5))  # a trial sets out to leave this share of the gap
+CORNERS = float(os.environ.get("COR", 0.2))
+GROWTH = float(os.environ.get("GRO", 1.3))
+POWER = float(os.environ.get("POW", 1))
+GREEDY = float(os.environ.get("GRE", 0))
+RESCAN = int(os.environ.get("RES", 1))
+LOOP = float(os.environ.get("LOOP", 1))
+
+
+class Search:
+    def __init__(self, blocks: Blocks, effort: Effort, tolerance: Callable[[float], float]) -> None:
+        """`tolerance` gives the gap to reach, from the value."""
+        self.blocks, self.effort, self.tolerance, self.form = blocks, effort, tolerance, blocks.form
+        self.scale = float(abs(self.form.rewards).max(initial=0))
+        self.beliefs = Beliefs(self.form.discount, ROUNDING * self.scale * 10)
+        self.places: list[Place] = []
+        first = self._endless_places() if self.form.horizon is None else self._staged_places(self.form.horizon)
+        self.roots = [self.beliefs.node(first[b.number], np.arange(b.width), chances) for b, chances in blocks.openings]
+        self.chances = np.array([chances.sum() for _, chances in blocks.openings])
+        self.history: list[tuple[float, float, float]] = []
+        self.rng = np.random.default_rng(0)
+        self.settled_at = self.looping = 0
+        self.corner_weights: dict[Place, np.ndarray] = {}
+
+    def run(self, backups: float = np.inf) -> bool:
+        """Searches until it has made so many backups in all. It tells whether the gap is closed."""
+        beliefs, room = self.beliefs, memory_budget() / 2
+        while True:
+            lower, upper = self._record()
+            if upper - lower <= 0.98 * self.tolerance(lower):
+                return True
+            if self.effort.expired() or beliefs.now >= backups or beliefs.size > room:
+                return False
+            if self.form.horizon is None and beliefs.now > GROWTH * self.settled_at + 10:
+                self._settle()
+                continue
+            gaps = self.chances * [root.gap for root in self.roots]
+            root = self.roots[int(gaps.argmax())]
+            path = self._trial(root, AMBITION * root.gap)
+            if self.form.horizon is None and self.rng.random() < CORNERS:
+                node = path[self.rng.integers(len(path))]
+                states, weights = node.place.points.belief(node.point)
+                corner = beliefs.node(node.place, states[[self._draw(weights)]], np.ones(1))
+                self._trial(corner, AMBITION * corner.gap)
+
+    def answer(self) -> PomdpAnswer:
+        firsts = [root.plan for root in self.roots]
+        return PomdpAnswer(graph_of(self.blocks, closure(firsts), firsts), self._record()[1], self.history)
+
+    def _record(self) -> tuple[float, float]:
+        lower = float(self.chances @ [root.lower[-1] for root in self.roots])
+        upper = float(self.chances @ [root.bounds[-1, 0] for root in self.roots])
+        self.history.append((self.effort.elapsed(), lower, upper))
+        return lower, upper
+
+    def _draw(self, weights: np.ndarray) -> int:
+        totals = weights.cumsum()
+        return int(totals.searchsorted(self.rng.random() * totals[-1]))
+
+    def _trial(self, node: Node, enough: float) -> list[Node]:
+        path, beliefs = [node], self.beliefs
+        while not self.effort.expired():
+            enough /= min(self.form.discount, 0.99)
+            if node.seen < beliefs.now - 1:
+                beliefs.back_up(node)
+            own = np.flatnonzero(node.option == node.worths.argmax())
+            excess = node.bounds[own, 0] - node.lower[own] - enough * node.mass[own]
+            if not len(own) or excess.max() <= 0:
+                break
+            pick = excess.argmax() if self.rng.random() < GREEDY else self._draw(np.maximum(excess, 0) ** POWER)
+            node = beliefs.child(node, int(node.slots[own[pick]]))
+            if node in path:
+                break
+            path.append(node)
+        for node in reversed(path[:-1]):
+            beliefs.back_up(node)
+        return path
+
+    def _settle(self) -> None:
+        beliefs = self.beliefs
+        self.settled_at = beliefs.now
+        beliefs.now += 1
+        self._settle_upper()
+        if LOOP:
+            self._settle_lower()
+        for root in self.roots:
+            beliefs.back_up(root)
+
+    def _settle_lower(self) -> None:
+        def latest(plan: Plan) -> Plan:
+            return plan if plan.witness is None else plan.witness.plan
+
+        for place in self.places:
+            self.beliefs.prune(place)
+        plans = closure([root.plan for root in self.roots], latest)
+        entries = sum(len(plan.block.flows[plan.option][0]) for plan in plans)
+        if self.looping + 100 * entries > LOOP * 0.05 * self.beliefs.work + 1e7:
+            return
+        self.looping += 100 * entries
+        lower, upper = self._record()
+        effort = Errand(self.effort, 1e-3 * (upper - lower))
+        copies = looped(self.blocks, plans, latest, effort)
+        for plan in copies:
+            if plan.witness is not None:
+                self.beliefs.add(plan.witness.place, plan)
+
+    def _settle_upper(self) -> None:
+        """Value iteration on the nodes, each slot keeping to the point that it is linked to."""
+        nodes = [node for place in self.places for node in place.nodes.values()]
+        starts = offsets(np.array([place.points.count for place in self.places]))
+        start_of = dict(zip(self.places, starts.tolist()))
+        groups = [(start_of[place], run.stop - run.start) for node in nodes for place, run in node.groups]
+        link = np.concatenate([node.link for node in nodes]) + np.repeat(*np.array(groups).T)
+        bounds = np.concatenate([node.bounds for node in nodes])
+        first = offsets(np.array([len(node.rewards) + 1 for node in nodes]))
+        choice = np.concatenate([node.option for node in nodes]) + np.repeat(first[:-1], [len(n.link) for n in nodes])
+        rewards = np.full(first[-1], -np.inf)
+        rewards[np.delete(np.arange(first[-1]), first[1:] - 1)] = np.concatenate([node.rewards for node in nodes])
+        values = np.concatenate([place.points.value[: place.points.count] for place in self.places])
+        upper, share, rest = np.ascontiguousarray(bounds.T)
+        link[share == 0], before = 0, values
+        lower, top = self._record()
+        enough = 0.01 * (top - lower) * (1 - self.form.discount)
+        for _ in range(int(min(1000, 10 + 3e6 / len(link)))):
+            worths = rewards + self.form.discount * np.bincount(choice, np.minimum(upper, rest + share * values[link]))
+            older, values = values, np.minimum(values, np.maximum.reduceat(worths, first[:-1]))
+            if (older - values).max() <= enough:
+                break
+        for place, begin in start_of.items():
+            points, own = place.points, slice(begin, begin + place.points.count)
+            points.value[: points.count] = values[own]
+            changed = points.changed[: points.count]
+            if RESCAN:
+                changed[(values[own] < before[own]) & (changed >= 0)] = self.beliefs.now
+            points.lower_corners()
+            place.changed = self.beliefs.now
+
+    def _endless_places(self) -> dict[int, Place]:
+        effort = Errand(self.effort, 1e-6 * self.scale)
+        worths, plans = InformedBound(self.blocks).endless(effort), repeating_plans(self.blocks, effort)
+        places = {own[0].block.number: Place(own[0].block, worths[own[0].block.choices], own, True) for own in plans}
+        for place in places.values():
+            place.next = places
+        self.places += places.values()
+        return places
+
+    def _staged_places(self, horizon: int) -> dict[int, Place]:
+        form, informed = self.form, InformedBound(self.blocks)
+        size = horizon * (3000 * len(self.blocks) + 40 * len(form.rewards) + 12 * len(form.transitions.data))
+        require_memory(size, f"plans for {horizon:,} steps", hint="shorten the horizon, or discount instead")
+        worths, later = np.zeros(len(form.rewards)), dict[int, Place]()
+        for left, layer in enumerate(self.blocks.layers(horizon)):
+            worths, places = informed.earlier(worths), {}
+            plans_of = {number: place.repeating for number, place in later.items()}.__getitem__
+            for block in map(self.blocks.__getitem__, layer):
+                options = range(len(block.actions))
+                successors = [repeated_successors(block, k, plans_of) if left else [] for k in options]
+                plans = [backed_up(block, k, successors[k], form.discount) for k in options]
+                places[block.number] = Place(block, worths[block.choices], plans, left > 0)
+                places[block.number].next = later
+            self.places += places.values()
+            later = places
+        return later
