@@ -124,4 +124,4 @@ class Seated:
         where = "".join(f" in the state {text}" for text in self.world.labels(take(view.columns, np.array([row]))))
         options = listing(self.space.labels[a] for a in np.flatnonzero(legal[min(row, len(legal) - 1)]).tolist())
         played = "no action" if action < 0 else f"`{self.options.labels[action]}`, which is not an option,"
-        return ModelError(f"{self.name} plays {played}{where}", hint=f"the options there are {options}")
+        return ModelError(f"{self.name} plays {played}{where}", self.seat.span, f"the options there are {options}")

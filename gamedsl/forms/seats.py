@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from gamedsl.diagnostics import Span
 from gamedsl.forms.dynamics import ActionSpace, Seen, States, take
 from gamedsl.forms.labels import Labels
 from gamedsl.forms.markov import IDLE, MarkovModel, Percept
@@ -37,6 +38,7 @@ class View:
     columns: States = field(default_factory=dict)  # the state as the simulator holds it
     seen: Mapping[str, Seen] = field(default_factory=dict)  # in the last step, or so far in a `play` script
     choice: str = ""  # the name of the choice before it, in a `play` script
+    situation: str = ""  # the name of its information set, in a listed tree
     signal: np.ndarray | None = None  # at the start, a uniform number per run that all seats share
     times: np.ndarray | None = None  # per run, in place of `time`, where the runs are not in step
 
@@ -51,6 +53,7 @@ class Seat(ABC):
     listing: MarkovModel | None = None
     percepts: Sequence[Percept] | None = None
     reads_time = True
+    span: Span | None = None  # where an error in its play is shown
 
     def start(self, view: View, rng: np.random.Generator) -> Memory:
         return {}

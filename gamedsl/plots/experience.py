@@ -12,7 +12,7 @@ MOST_LINES = 6
 MOST_ROWS = 30
 
 
-def draw_returns(title: str, players: Sequence[str], returns: np.ndarray, means: np.ndarray) -> Any:
+def draw_returns(title: str, players: Sequence[str], returns: np.ndarray, means: np.ndarray, noun: str) -> Any:
     figure, panels = _panels(title, len(players))
     for axes, player, own, mean in zip(panels, players, returns.T, means):
         values, counts = np.unique(own, return_counts=True)
@@ -21,7 +21,7 @@ def draw_returns(title: str, players: Sequence[str], returns: np.ndarray, means:
         else:
             axes.hist(own, 50, weights=np.full(len(own), 1 / len(own)))
         axes.axvline(mean, color=COLORS[1], label=f"mean {mean:.4g}")
-        axes.set(xlabel=f"return to {shortened(player)}", ylabel="share of runs")
+        axes.set(xlabel=f"{noun} to {shortened(player)}", ylabel="share of runs")
         axes.legend(frameon=False)
     return figure
 
@@ -62,10 +62,10 @@ def draw_beliefs(title: str, beliefs: Sequence[Mapping[str, Mapping[str, float]]
             _band(axes, history)
         else:
             values = dict.fromkeys(value for chances in history for value in chances)
-            _chances(axes, {value: [chances.get(value, 0) for chances in history] for value in values})
+            draw_chances(axes, {value: [chances.get(value, 0) for chances in history] for value in values})
         axes.set_title(shortened(name))
     if flags:
-        _chances(panels[-1], {name: [belief[name].get("true", 0) for belief in beliefs] for name in flags})
+        draw_chances(panels[-1], {name: [belief[name].get("true", 0) for belief in beliefs] for name in flags})
         panels[-1].set_title("chance of being true")
     for axes in panels:
         axes.set_xlabel("step")
@@ -80,7 +80,7 @@ def _band(axes: Any, history: Sequence[Mapping[str, float]]) -> None:
     axes.legend(frameon=False)
 
 
-def _chances(axes: Any, lines: Mapping[str, Sequence[float]]) -> None:
+def draw_chances(axes: Any, lines: Mapping[str, Sequence[float]]) -> None:
     if len(lines) <= MOST_LINES:
         for name, line in lines.items():
             axes.plot(line, marker="o" if len(line) < 30 else "", markersize=4, label=shortened(name))

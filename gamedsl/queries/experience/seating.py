@@ -1,0 +1,162 @@
+"""Who sits where: strategies, beliefs, results and "random" as the seats of a model's players."""
+
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from gamedsl.diagnostics import ModelError, TooBig, did_you_mean, listing
+from gamedsl.effort import Effort
+from gamedsl.forms.controller import Controller
+from gamedsl.forms.markov import MarkovModel
+from gamedsl.forms.normal import NormalForm
+from gamedsl.forms.seats import ListedSeat, Lottery, RandomSeat, Seat
+from gamedsl.forms.situations import Situations
+from gamedsl.forms.table_dynamics import TableDynamics, stage_model
+from gamedsl.ir.values import label
+from gamedsl.queries.model import FormModel, Model
+from gamedsl.queries.policy import Policy
+from gamedsl.queries.result import Result
+
+FILLERS = 'a strategy, a result with a policy or an equilibrium, or "random"'
+
+_stages: WeakKeyDictionary[Model, MarkovModel | None] = WeakKeyDictionary()
+
+
+def players_of(model: Any) -> tuple[str, ...]:
+    return model.form().players if isinstance(model, FormModel) else model.players
+
+
+def stage_of(model: Model) -> MarkovModel | None:
+    """A game without state as one round of repeated play, if everyone moves once and unseen."""
+    if model not in _stages:
+        game = model.game()
+        _stages[model] = stage_model(game) if isinstance(game, NormalForm) else None
+    return _stages[model]
+
+
+def world_of(model: Any) -> Any:
+    """The model's `Simulator`. That of a game without state plays its matrix again and again."""
+    if not model.traits.has_state:
+        return TableDynamics(_matrix_stage(model))
+    return TableDynamics(model.markov()) if isinstance(model, FormModel) else model.simulator()
+
+
+def seat_list(seats: Any, model: Model, name: str = "seats") -> list[Any]:
+    """What fills each seat, from a list, a map by player, or one result that plays for all."""
+    players = players_of(model)
+    if isinstance(seats, Mapping):
+        for player in {label(player) for player in seats} - set(players):
+            raise ModelError(f"{model.name} has no player `{player}`", hint=did_you_mean(player, players, "players"))
+        seats = [{label(player): thing for player, thing in seats.items()}.get(player) for player in players]
+    elif isinstance(seats, str) or not isinstance(seats, Sequence):
+        seats = [seats] * len(players)
+    if len(seats) != len(players):
+        raise ModelError(
+            f"`{name}` has {len(seats)} entr{'y' if len(seats) == 1 else 'ies'}, and {model.name} has {len(players)}"
+            f" player{'s' * (len(players) > 1)}",
+            hint=f"give one for each of {listing(players)}, in that order",
+        )
+    return list(seats)
+
+
+def seats_of(thing: Any, model: Model) -> tuple[int, ...]:
+    """The players for whom it can play."""
+    players = players_of(model)
+    if isinstance(thing, Model) and thing.traits.kind == "strategy":
+        return _strategy(thing, model).seats
+    own = _own_seats(thing) if isinstance(thing, Result | Policy) else {}
+    return tuple(index for index, player in enumerate(players) if player in own) or tuple(range(len(players)))
+
+
+def seat_of(thing: Any, model: Model, player: int, effort: Effort | None = None, horizon: int | None = None) -> Seat:
+    """The seat in `world_of(model)`."""
+    seat = script_seat(thing, model, player, effort, horizon)
+    if strategy := not model.traits.has_state and getattr(seat, "strategy", None):
+        from gamedsl.lowering.stage_strategy import StageStrategy
+
+        return StageStrategy(strategy, player, _matrix_stage(model))
+    return seat
+
+
+def script_seat(
+    thing: Any, model: Model, player: int, effort: Effort | None = None, horizon: int | None = None
+) -> Seat:
+    """The seat in the model's own script, or in its tree."""
+    name = players_of(model)[player]
+    if isinstance(thing, Seat):
+        return thing
+    if isinstance(thing, str) and thing == "random":
+        return RandomSeat()
+    if isinstance(thing, Result | Policy):
+        own = _own_seats(thing)
+        if name in own or (len(own) == 1 and own.keys().isdisjoint(players_of(model))):
+            return own.get(name) or next(iter(own.values()))
+        if len(own) == len(players_of(model)) and own.keys().isdisjoint(players_of(model)):
+            return list(own.values())[player]
+        raise ModelError(f"the policy in the seat of {name} plays for {listing(own)}", hint="change the order of seats")
+    kind = thing.traits.kind if isinstance(thing, Model) else None
+    if kind == "strategy":
+        from gamedsl.lowering.strategy import StrategySeat
+
+        if player not in (strategy := _strategy(thing, model)).seats:
+            fitting = listing(players_of(model)[seat] for seat in strategy.seats)
+            raise ModelError(f"{thing.name} plays as {fitting}, not as {name}", hint="change the order of the seats")
+        return StrategySeat(strategy, player)
+    if kind == "belief":
+        from gamedsl.queries.interactive.plan import belief_seat
+
+        return belief_seat(thing, horizon, effort or Effort())
+    shown = f"the {kind} {thing.name}" if kind else f"`{label(thing)}`"
+    raise ModelError(f"{shown} cannot play for {name}", hint=f"a seat takes {FILLERS}")
+
+
+def controller_of(thing: Any, model: Model, player: int) -> Controller:
+    """It as a machine in the repeated play of a matrix game, with that game's actions and percepts."""
+    from gamedsl.lowering.stage_strategy import tabulated
+
+    seat = seat_of(thing, model, player)
+    if not isinstance(seat, ListedSeat) or seat.reads_time:
+        raise TooBig(f"the play of {players_of(model)[player]} cannot be listed as a machine")
+    return tabulated(seat, _matrix_stage(model), player)
+
+
+def _matrix_stage(model: Model) -> MarkovModel:
+    if (stage := stage_of(model)) is None:
+        message = f"{model.name} is no matrix game: a player moves twice, or knows something when it moves"
+        raise ModelError(message, model.span)
+    return stage
+
+
+def _strategy(strategy: Any, model: Model) -> Any:
+    return strategy.within(model).ir()
+
+
+def _own_seats(thing: Result | Policy) -> Mapping[str, Seat]:
+    policy = thing if isinstance(thing, Policy) else thing.objects.get("policy")
+    if policy is not None:
+        return policy.seats
+    assert isinstance(thing, Result)
+    if "equilibria" in thing.details and thing.equilibria:
+        strategies = thing.equilibria[0]["strategies"]
+    elif "strategies" in thing.details and isinstance(thing.strategies, Mapping):
+        strategies = thing.strategies
+    else:
+        raise ModelError(f"this result of `{thing.query}` has no policy to play", hint=f"a seat takes {FILLERS}")
+    return {player: strategy_seat(strategy) for player, strategy in strategies.items()}
+
+
+def strategy_seat(strategy: Mapping[str, Any]) -> Seat:
+    """From `{action: chance}` or `{situation: {action: chance}}`."""
+    if all(isinstance(play, Mapping) for play in strategy.values()):
+        return Situations({name: dict(zip(play, _chances(play))) for name, play in strategy.items()})
+    return Lottery(list(strategy), np.array(_chances(strategy)))
+
+
+def _chances(play: Mapping[str, Any]) -> list[float]:
+    try:
+        return [float(Fraction(chance) if isinstance(chance, str) else chance) for chance in play.values()]
+    except ValueError:
+        raise ModelError("a symbolic strategy cannot play", hint="solve without `symbolic`") from None

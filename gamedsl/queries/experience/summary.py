@@ -1,0 +1,92 @@
+"""From a play to the result of `simulate`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from gamedsl.diagnostics import ModelError
+from gamedsl.effort import Effort
+from gamedsl.queries.arguments import whole
+from gamedsl.queries.result import Result, Table
+from gamedsl.solvers.experience.chunks import Play, Summary, chunks
+from gamedsl.solvers.experience.rollout import PATIENCE, OutOfTime
+
+RUNS, TRACES = 10_000, 3
+MOST_TRACES = 1_000_000
+GRACE_SECONDS = 1.0  # that the first chunk may run over, since without it there is no answer
+
+
+def sampled(play: Play, runs: int, traces: int, effort: Effort, run_bytes: int = 1) -> Summary:
+    """As many of the runs as there is time for, in whole chunks."""
+
+    def overdue() -> bool:
+        return effort.time_limit is not None and effort.elapsed() > effort.time_limit + GRACE_SECONDS
+
+    total: Summary | None = None
+    for chunk in chunks(play, runs, traces, effort.seed, run_bytes):
+        if total and effort.expired():
+            break
+        try:
+            total = total.joined(chunk(effort.expired)) if total else chunk(overdue)
+        except OutOfTime:
+            break
+        effort.progress(f"{total.runs:,} of {runs:,} runs; the mean return is {total.means[0]:.6g}")
+    if total is None:
+        raise ModelError("time ran out before the first runs ended", hint="allow more time, or give a `horizon`")
+    return total
+
+
+def simulated(
+    name: str,
+    players: Sequence[str],
+    play: Play,
+    effort: Effort,
+    runs: Any = RUNS,
+    traces: Any = TRACES,
+    run_bytes: int = 1,
+    costs: bool = False,
+) -> Result:
+    """Checks the user's `runs` and `traces`, plays, and reports."""
+    runs = whole("runs", runs, 1)
+    summary = sampled(play, runs, whole("traces", traces, 0, MOST_TRACES), effort, run_bytes)
+    sign, noun = (-1, "cost") if costs else (1, "return")
+    means, errors = sign * summary.means, summary.errors
+    trace = {
+        heading.replace("reward", "cost", costs): [-cell for cell in cells] if costs and "reward" in heading else cells
+        for heading, cells in summary.trace.items()
+    }
+    notes = [f"The mean {noun} of {summary.runs:,} runs, which took {summary.steps / summary.runs:.3g} steps each."]
+    if summary.runs < runs:
+        notes.append(f"Time ran out before all {runs:,} were done.")
+    if summary.stalled:
+        notes.append(
+            f"{summary.stalled:,} of them had not ended, nor been paid, for {PATIENCE // 2:,} steps. They count as they"
+            " stood."
+        )
+
+    def tables() -> list[Table]:
+        spread = [None] * len(players) if errors is None else errors.tolist()
+        rows = list(zip(players, means.tolist(), spread))
+        shown = [Table(f"{noun.title()}s", ("player", "mean", "standard error"), rows)] * (len(players) > 1)
+        return shown + [Table("Traces", list(trace), list(zip(*trace.values())))] * bool(trace)
+
+    def picture() -> Any:
+        from gamedsl.plots.experience import draw_returns
+
+        return draw_returns(f"{name}: {summary.runs:,} runs", players, sign * summary.returns, means, noun)
+
+    return Result(
+        "estimate",
+        float(means[0]),
+        error=None if errors is None else float(errors[0]),
+        details={
+            "runs": summary.runs,
+            "returns": dict(zip(players, means.tolist())),
+            "errors": None if errors is None else dict(zip(players, errors.tolist())),
+            "steps": summary.steps,
+            "traces": trace,
+        },
+        objects={"samples": sign * summary.returns},
+        notes=notes,
+        tables=tables,
+        picture=picture,
+    )
