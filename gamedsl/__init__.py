@@ -5,12 +5,16 @@ from typing import Any
 
 from gamedsl.diagnostics import ModelError
 
-__all__ = ["ModelError"]
-
 _HOMES = {
     "load": "queries.files",
     "parse": "queries.files",
+    "File": "queries.files",
+    "Model": "queries.model",
     "Result": "queries.result",
+    "game": "queries.arrays",
+    "mdp": "queries.arrays",
+    "compile": "queries.compile",
+    "load_result": "queries.saved",
 }
 
 
@@ -18,11 +22,15 @@ def __getattr__(name: str) -> Any:
     from gamedsl.registry import QUERIES
 
     if name in _HOMES:
-        return getattr(import_module(f"gamedsl.{_HOMES[name]}"), name)
-    if name in QUERIES:
-        from functools import partial
+        globals()[name] = getattr(import_module(f"gamedsl.{_HOMES[name]}"), name)
+    elif name in QUERIES:
+        globals()[name] = import_module("gamedsl.queries.public").query_function(name)
+    elif name == "__all__":
+        return [ModelError.__name__, *_HOMES, *QUERIES]
+    else:
+        raise AttributeError(f"module 'gamedsl' has no attribute {name!r}")
+    return globals()[name]
 
-        from gamedsl.queries.dispatch import ask
 
-        return partial(ask, name)
-    raise AttributeError(f"module 'gamedsl' has no attribute {name!r}")
+def __dir__() -> list[str]:
+    return sorted(__getattr__("__all__"))

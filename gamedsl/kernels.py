@@ -8,6 +8,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Loading Numba takes about 0.55 s, in which plain Python does some 2 million array steps.
 WORTH_COMPILING = 2_000_000
 
+# Once Numba is there, loading one more kernel from its cache takes about 10 ms.
+WORTH_LOADING = 20_000
+
 _unregistered: list[Callable[..., Any]] = []
 
 
@@ -20,6 +23,8 @@ def inner(function: Function) -> Function:
 class Kernel:
     """`@Kernel` on a function of arrays and numbers. Call it as `f.sized(steps)(...)`."""
 
+    _steps_of_all = 0.0
+
     def __init__(self, function: Callable[..., Any]) -> None:
         self.plain = function
         self._compiled: Callable[..., Any] | None = None
@@ -28,7 +33,9 @@ class Kernel:
     def sized(self, steps: float) -> Callable[..., Any]:
         """The faster form for about `steps` scalar operations. Small calls add up, and then get the compiled one."""
         self._plain_steps += steps
-        return self.compiled if self._plain_steps > WORTH_COMPILING else self.plain
+        Kernel._steps_of_all += steps
+        worth = Kernel._steps_of_all > WORTH_COMPILING and self._plain_steps > WORTH_LOADING
+        return self.compiled if worth else self.plain
 
     @property
     def compiled(self) -> Callable[..., Any]:
@@ -39,5 +46,5 @@ class Kernel:
             while _unregistered:
                 register_jitable(_unregistered.pop())
             self._compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(self.plain)
-            self._plain_steps = float("inf")
+            self._plain_steps = Kernel._steps_of_all = float("inf")
         return self._compiled

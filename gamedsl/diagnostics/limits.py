@@ -6,6 +6,9 @@ from gamedsl.diagnostics.errors import ModelError, Span, TooBig
 
 SOURCE_BYTES = 2 * 2**20
 NESTING = 100
+LOOP_STEPS = 10**9
+WHILE_ROUNDS = 100_000
+WHILE_FORKS = 2_000
 UNPACKED_BYTES = 2**30
 DEFAULT_MEMORY_GB = 4.0
 

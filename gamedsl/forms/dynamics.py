@@ -13,6 +13,10 @@ from gamedsl.forms.markov import Factor, Percept
 States = dict[str, np.ndarray]
 
 
+def size_of(states: States) -> int:
+    return len(next(iter(states.values())))
+
+
 def take(states: States, rows: np.ndarray | slice) -> States:
     return {name: column[rows] for name, column in states.items()}
 
@@ -81,13 +85,20 @@ class Simulator(Dynamics, Protocol):
 
 
 class Expander(Dynamics, Protocol):
+    hidden: bool  # whether players perceive less than the state
+    span: int | None  # a bound on `keys`, if each number below it is the key of some state
+
     def starts(self) -> tuple[States, np.ndarray]:
         """The possible first states, and their chances."""
 
-    def expand(
-        self, states: States, actions: Sequence[np.ndarray] | None = None, detailed: bool = False
-    ) -> Outcomes:
+    def expand(self, states: States, actions: Sequence[np.ndarray] | None = None, detailed: bool = False) -> Outcomes:
         """All outcomes, or those of given actions. Unless `detailed`, rewards are only right in expectation."""
 
     def keys(self, states: States) -> np.ndarray:
-        """A number per row that is the same for equal states, in every call."""
+        """A number from 0 to 2**62 per row that is the same for equal states, in every call."""
+
+    def with_keys(self, keys: np.ndarray) -> States:
+        """The inverse of `keys`. It is only asked for where there is a `span`."""
+
+    def sights(self, states: States) -> np.ndarray | None:
+        """(rows, players): numbers that are equal where a player sees the same; None if none sees any variable."""

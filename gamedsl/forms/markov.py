@@ -52,6 +52,7 @@ class MarkovModel:
     observations: Observations | None = None  # None where everyone sees the state
     costs: bool = False  # the source gave costs: `rewards` holds their negatives, and results report a cost
     factors: Callable[[], Mapping[str, Factor]] | None = None  # by names such as `at` and `good[3]`
+    locate: Callable[[dict[str, np.ndarray]], np.ndarray] | None = None  # a simulator's states here, or -1
     twins: int = 0  # final states whose variables are those of a state that goes on
     entry_rewards: np.ndarray | None = None  # (entries of `transitions`, players): what each really pays, if kept
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from gamedsl.diagnostics import Span
 from gamedsl.ir.domains import Domain
 from gamedsl.ir.expressions import Const, Expr, Loop, Variable
-from gamedsl.ir.statements import Block
+from gamedsl.ir.statements import Block, Choose, statements_in
 from gamedsl.ir.types import Type
 
 
@@ -18,6 +19,7 @@ class Script:
     body: Block
     results: tuple[Variable, ...] = ()  # what is wanted of a path when it ends
     span: Span | None = None
+    watched: tuple[Variable, ...] = ()  # results that may leave their sets, so that their last assignment is noted
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +86,13 @@ class Process(Model):
     discount: float = 1.0
     horizon: int | None = None
 
+    @cached_property
+    def choosing(self) -> Script:
+        """The step as far as its last choice."""
+        body = self.step.body
+        choosing = [at for at, each in enumerate(body) if any(isinstance(s, Choose) for s in statements_in((each,)))]
+        return Script("choosing", body[: choosing[-1] + 1] if choosing else (), span=self.step.span)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Problem(Model):
@@ -147,8 +156,9 @@ class Strategy(Model):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Belief(Model):
-    """`prior` sets the state variables of `world`, and ascribes a model to each other player."""
+    """`prior` sets `states`, which match those of `world` one for one, and ascribes a model to each other player."""
 
     world: Process
     seat: int
+    states: tuple[Declared, ...]
     prior: Script

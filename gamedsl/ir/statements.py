@@ -9,6 +9,7 @@ from typing import Literal
 from gamedsl.diagnostics import Span
 from gamedsl.ir.domains import Domain
 from gamedsl.ir.expressions import Expr, Loop, Variable
+from gamedsl.ir.types import Number
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,3 +130,9 @@ def statements_in(block: Block) -> Iterator[Statement]:
         yield statement
         for inner in blocks_in(statement):
             yield from statements_in(inner)
+
+
+def players_named(player: Expr) -> range:
+    """The positions that a statement's player can have."""
+    assert isinstance(player.type, Number)
+    return range(int(player.type.low), int(player.type.high) + 1)

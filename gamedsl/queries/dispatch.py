@@ -1,6 +1,7 @@
 """From a query's name and arguments to the method that answers it."""
 
 import _thread
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -24,7 +25,7 @@ progress_listener: ContextVar[Callable[[str], None] | None] = ContextVar("progre
 def ask(query: str, subject: Any, /, *positional: Any, **given: Any) -> Result:
     """Runs a query by the first method that can answer it."""
     arguments = named_arguments(query, positional, given)
-    effort = _effort(arguments)
+    effort = _effort(arguments, QUERIES[query].secret)
     wanted = arguments.pop("method", None)
     subject = subject_of(query, subject)
     passed_over: list[tuple[str, str]] = []
@@ -99,8 +100,8 @@ def candidates(query: str, traits: Traits, arguments: Mapping[str, Any], wanted:
     return [method for method in fitting if not extra[method]]
 
 
-def _effort(arguments: dict[str, Any]) -> Effort:
-    effort = Effort(on_progress=progress_listener.get())
+def _effort(arguments: dict[str, Any], secret: bool) -> Effort:
+    effort = Effort(seed=int.from_bytes(os.urandom(16 if secret else 4)), on_progress=progress_listener.get())
     for name in ("tolerance", "time_limit"):
         if (value := arguments.pop(name, None)) is not None:
             if isinstance(value, bool) or not isinstance(value, Real) or not float(value) >= 0:

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from gamedsl.diagnostics import ModelError, Span
 from gamedsl.forms.markov import MarkovModel
 from gamedsl.forms.normal import NormalForm
@@ -44,9 +46,12 @@ class Model(ABC):
             raise ModelError(f"{self.name} has state, so it is no matrix or tree", self.span)
         return (form.as_normal_form() or form) if isinstance(form, GameTree) else form
 
-    def markov(self, horizon: int | None = None, discount: float | None = None) -> MarkovModel:
-        """A model with state, with a query's horizon and discount in place of its own."""
-        form = self.form()
+    def markov(self, horizon: int | None = None, discount: float | None = None, detailed: bool = False) -> MarkovModel:
+        """A model with state, with a query's horizon and discount in place of its own.
+
+        With `detailed`, a script's outcomes that pay differently stay apart, and `entry_rewards` is kept.
+        """
+        form = self._listed(horizon, detailed)
         if not isinstance(form, MarkovModel):
             raise ModelError(f"{self.name} has no state", self.span)
         return replace(
@@ -54,6 +59,17 @@ class Model(ABC):
             horizon=form.horizon if horizon is None else horizon,
             discount=form.discount if discount is None else discount,
         )
+
+    def _listed(self, horizon: int | None, detailed: bool) -> Form:
+        return self.form()
+
+    def state_classes(self) -> np.ndarray | None:
+        """Each state's position in `quotient()`, if the model has symmetries."""
+        return None
+
+    def quotient(self) -> MarkovModel:
+        """The model with equivalent states as one."""
+        return self.markov()
 
     def solve(self) -> Result:
         """Runs the model's natural query."""

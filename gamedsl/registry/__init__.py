@@ -43,7 +43,7 @@ _QUERIES = (
     Query("subgame_perfect", "A subgame-perfect equilibrium."),
     Query("dynamics", "Where learning or evolution leads.", ("strategies",)),
     Query("stackelberg", "The leader's or defender's best commitment."),
-    Query("roster", "Deployments drawn day by day from a `stackelberg` result.", ("days",)),
+    Query("roster", "Deployments drawn day by day from a `stackelberg` result.", ("days",), secret=True),
     Query("plan", "An optimal policy, or a best response."),
     Query("track", "The belief after each action and observation.", ("history",)),
     Query("simulate", "Returns and traces of sampled play.", ("seats",)),

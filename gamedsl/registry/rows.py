@@ -32,6 +32,7 @@ class Query:
     name: str
     summary: str
     positional: tuple[str, ...] = ()  # the arguments that may follow the model without their names
+    secret: bool = False  # whoever could guess its seed would know the answer, so a drawn one has 128 bits
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,160 @@
+"""A model with state as a `Simulator` and an `Expander`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gamedsl.executor.actions import Actions, box
+from gamedsl.executor.frame import filled
+from gamedsl.executor.knowledge import Knowledge
+from gamedsl.executor.paths import Ends, Paths
+from gamedsl.executor.states import StateKeys, entry_type, leaves_of, positions_of, require_within, state_labels
+from gamedsl.executor.steps import OptionPaths, StepPaths, seen_column
+from gamedsl.forms.dynamics import ActionSpace, Outcomes, Seen, States, Step, size_of
+from gamedsl.forms.labels import Lazy
+from gamedsl.forms.markov import Factor, Percept
+from gamedsl.ir import conversion
+from gamedsl.ir.keys import KeyTable, group
+from gamedsl.ir.models import Declared, Process
+from gamedsl.lowering.trees import player_names
+
+NO_STATE = "#"  # a column that keeps the count of rows where a model has no state variable
+
+
+class ScriptDynamics:
+    """Without `records`, a step's `seen` stays empty, which is quicker."""
+
+    def __init__(self, process: Process, records: bool = True) -> None:
+        self.process, self.records = process, records
+        self.players = player_names(process)
+        self.discount, self.horizon = process.discount, process.horizon
+        self.hidden = process.kind == "pomdp"
+        self.numbering = [Actions(process.step, player) for player in range(len(self.players))]
+        self.actions = tuple(map(_space, self.numbering))
+        self.knowledge = Knowledge()
+        self._percepts = [KeyTable() for _ in self.players]
+        self._keys = StateKeys(process.states)
+        self._wide_keys: KeyTable | None = None
+        self.span = self._keys.span
+
+    def percepts(self, player: int) -> Sequence[Percept]:
+        table = self._percepts[player]
+        return Lazy(table.size, lambda at: [self.knowledge.percept(known) for known in table.keys[0, at].tolist()])
+
+    def labels(self, states: States) -> list[str]:
+        return state_labels(self.process.states, states, size_of(states))
+
+    def factors(self, states: States) -> Mapping[str, Factor]:
+        return {name: factor for state in self.process.states for name, factor in _factors(state, states).items()}
+
+    def start(self, count: int, rng: np.random.Generator) -> States:
+        return self.states_of(self._begun(Paths({}, count, rng=rng)))
+
+    def starts(self) -> tuple[States, np.ndarray]:
+        ends = self._begun(Paths({}, 1))
+        return self.states_of(ends), np.array(ends.chance)
+
+    def _begun(self, paths: Paths) -> Ends:
+        ends = paths.run(self.process.start)
+        require_within(self.process.states, self.process.start, ends.columns)
+        return ends
+
+    def states_of(self, ends: Ends) -> States:
+        columns = {name: ends.column(name) for state in self.process.states for name in state.variable.columns}
+        return columns or {NO_STATE: np.zeros(ends.size, bool)}
+
+    def legal(self, states: States) -> list[np.ndarray]:
+        return OptionPaths(self.process, self.numbering, states, size_of(states)).legal()
+
+    def step(
+        self, states: States, actions: Sequence[np.ndarray], rng: np.random.Generator, percepts: bool = False
+    ) -> Step:
+        return self.stepped(StepPaths(self.process, self.numbering, states, size_of(states), actions, rng), percepts)[1]
+
+    def expand(self, states: States, actions: Sequence[np.ndarray] | None = None, detailed: bool = False) -> Outcomes:
+        paths = StepPaths(self.process, self.numbering, states, size_of(states), actions)
+        paths.detailed = detailed
+        ends, step = self.stepped(paths, self.hidden)
+        picks = np.array([ends.column(f"@action {player}") for player in range(len(self.players))]).T
+        return Outcomes(ends.origin, picks, ends.chance, step)
+
+    def stepped(self, paths: StepPaths, percepts: bool) -> tuple[Ends, Step]:
+        """Runs a step on a driver, which may be of a subclass."""
+        paths.records = self.records
+        if percepts:
+            paths.inform(self.knowledge)
+        ends = paths.step()
+        if paths.given is None:
+            ends = _by_joint_action(ends)
+        numbers = [table.insert(ends.column(f"@known {p}")[None]) for p, table in enumerate(self._percepts) if percepts]
+        seen = tuple(self._seen(ends, player) for player in range(len(self.players)))
+        return ends, Step(
+            self.states_of(ends), ends.rewards, ends.stopped, seen, np.array(numbers).T if percepts else None
+        )
+
+    def _seen(self, ends: Ends, player: int) -> dict[str, Seen]:
+        seen = {}
+        for name, of in self.process.perceived[player].items() if self.records else ():
+            flag, *leaves = (seen_column(player, name, leaf) for leaf in ("", *range(len(of.layout))))
+            columns = [ends.columns.get(leaf, unset) for leaf, unset in zip(leaves, conversion.blank(of))]
+            present = filled(ends.columns.get(flag, conversion.NO), ends.size)
+            seen[name] = Seen(present, tuple(filled(column, ends.size) for column in columns))
+        return seen
+
+    def keys(self, states: States) -> np.ndarray:
+        words = self._keys.encode(states, size_of(states))
+        if self.span:
+            return words[0]
+        self._wide_keys = self._wide_keys or KeyTable(len(words))
+        return self._wide_keys.insert(words).astype(np.int64)
+
+    def with_keys(self, keys: np.ndarray) -> States:
+        return self._keys.decode(keys) or {NO_STATE: np.zeros(len(keys), bool)}
+
+    def sights(self, states: States) -> np.ndarray | None:
+        if not any(state.seen_by for state in self.process.states):
+            return None
+        blind = np.zeros(size_of(states), bool)
+        seen = [
+            [leaf for s in self.process.states if p in s.seen_by for leaf in leaves_of(s, states)]
+            for p in range(len(self.players))
+        ]
+        return np.array([group([blind, *leaves])[0] for leaves in seen]).T
+
+
+def _space(actions: Actions) -> ActionSpace:
+    labels = Lazy(min(actions.size, 2**62), actions.labels)
+    return ActionSpace(labels, *box(actions.continuous)) if actions.continuous else ActionSpace(labels)
+
+
+def _by_joint_action(ends: Ends) -> Ends:
+    columns = [ends.origin, *(ends.column(f"@action {player}") for player in range(ends.players))]
+    tied, falls = np.ones(max(0, ends.size - 1), bool), False
+    for column in columns:
+        falls = falls or bool((tied & (column[1:] < column[:-1])).any())
+        tied &= column[1:] == column[:-1]
+    return ends.reordered(np.lexsort(columns[::-1])) if falls else ends
+
+
+def _factors(state: Declared, states: States) -> dict[str, Factor]:
+    name, of, leaves = state.variable.name, entry_type(state), leaves_of(state, states)
+    entries = conversion.member_labels(state.index, np.arange(state.index.size)) if state.index else []
+    names = [f"{name}[{entry.removeprefix('(').removesuffix(')')}]" for entry in entries] if state.index else [name]
+    if state.within.numbered:
+        values = Lazy(state.within.size, partial(conversion.member_labels, state.within))
+        positions = filled(positions_of(state, states), size_of(states)).reshape(size_of(states), len(names))
+        return {each: Factor(values, positions[:, at]) for at, each in enumerate(names)}
+    factors = {}
+    for at, each in enumerate(names):
+        own = tuple(leaf[:, at] for leaf in leaves) if state.index else leaves
+        index, first = group(own)
+        factors[each] = Factor(Lazy(len(first), partial(_labels_at, own, first, of)), index)
+    return factors
+
+
+def _labels_at(leaves: tuple[np.ndarray, ...], rows: np.ndarray, of: Any, at: np.ndarray) -> list[str]:
+    return conversion.labels(tuple(leaf[rows[at]] for leaf in leaves), of)

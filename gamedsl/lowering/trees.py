@@ -1,0 +1,175 @@
+"""Scripts to game trees."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from gamedsl.diagnostics import TooBig
+from gamedsl.diagnostics.limits import require_memory
+from gamedsl.executor.emit_expressions import columns_of
+from gamedsl.executor.frame import filled
+from gamedsl.executor.knowledge import Knowledge
+from gamedsl.executor.paths import Paths
+from gamedsl.executor.states import leaves_of, require_within
+from gamedsl.executor.trees import NODE_BYTES, ProbePaths, TreePaths
+from gamedsl.forms.labels import Lazy
+from gamedsl.forms.tree import CHANCE, LEAF, GameTree, Infosets
+from gamedsl.ir import conversion
+from gamedsl.ir.expressions import Variable
+from gamedsl.ir.models import Game, Model, Process
+from gamedsl.ir.types import INT, Leaves
+from gamedsl.ir.values import label
+
+# Past this many nodes the whole is estimated before more is built, and refused if it is far past the limit.
+UNESTIMATED_NODES = 1_000_000
+ESTIMATE_MARGIN = 3
+
+
+@dataclass(frozen=True)
+class Estimate:
+    plays: float
+    error: float
+
+
+def player_names(model: Model) -> tuple[str, ...]:
+    return tuple(conversion.member_labels(model.players, np.arange(model.players.size)))
+
+
+def game_tree(
+    model: Game | Process,
+    inputs: Mapping[Variable, Leaves] | None = None,
+    horizon: int | None = None,
+    discount: Any = None,
+) -> GameTree:
+    """A game played once; or a model with state, for `horizon` steps. `inputs` holds the params that were left free."""
+    columns = columns_of(inputs or {})
+    paths = TreePaths(columns, model.players.size, model.exact)
+
+    @cache
+    def estimate() -> None:
+        probe = ProbePaths(columns, model.players.size, model.exact)
+        probe.on_growth = _refuse_if_far_too_big
+        _play(probe, model, horizon, discount)
+
+    paths.on_growth = lambda nodes: nodes > UNESTIMATED_NODES and estimate()
+    _play(paths, model, horizon, discount)
+    return _assembled(paths, player_names(model))
+
+
+def estimated_plays(
+    model: Game | Process, horizon: int | None, expired: Callable[[], bool], paths: int = 64
+) -> Estimate | None:
+    """The number of plays, from a few independent samples. None if plays need not end."""
+    samples: list[float] = []
+    with suppress(TooBig):
+        while len(samples) < 2 or (len(samples) < 8 and not expired()):
+            probe = ProbePaths({}, model.players.size, seed=len(samples), most=paths)
+            _play(probe, model, 1000 if horizon is None else horizon, None)
+            if horizon is None and isinstance(model, Process) and probe.size:
+                return None
+            samples.append(probe.plays)
+    if len(samples) < 2 or not np.isfinite(largest := max(samples)):
+        return None
+    scaled = np.array(samples) / largest
+    return Estimate(float(scaled.mean()) * largest, float(scaled.std(ddof=1) / np.sqrt(len(scaled))) * largest)
+
+
+def _refuse_if_far_too_big(nodes: float, statement: Any) -> None:
+    what = f"the tree, estimated at over {nodes / ESTIMATE_MARGIN:.1e} nodes once `{statement.name}` has branched,"
+    hint = "give it fewer options or rounds, or use a query that samples, such as `simulate` or `learn`"
+    require_memory(nodes * NODE_BYTES / ESTIMATE_MARGIN, what, statement.span, hint)
+
+
+def _play(paths: Paths, model: Game | Process, horizon: int | None, discount: Any) -> None:
+    if isinstance(model, Game):
+        paths.play(model.play)
+    else:
+        assert horizon is not None
+        discount = model.discount if discount is None else discount
+        discount = conversion.fractions(np.array([discount], object))[0] if model.exact else discount
+        for step in range(horizon + 1):
+            script = model.step if step else model.start
+            paths.scale = discount ** max(0, step - 1)
+            paths.play(script)
+            if not paths.size:
+                break
+            require_within(model.states, script, paths.columns, model.exact)
+            if step < horizon:
+                _show_state(paths, model, step)
+    paths.end(slice(None), paths.size, stopped=False)
+
+
+def _show_state(paths: Paths, model: Process, step: int) -> None:
+    for player in range(paths.players):
+        for state in model.states:
+            if model.kind != "pomdp" or player in state.seen_by:
+                paths.tell(player, state.variable.name, state.variable.type, leaves_of(state, paths.columns), None)
+        paths.tell(player, "step", INT, (np.full(1, step + 1),), None)
+
+
+def _assembled(paths: TreePaths, players: tuple[str, ...]) -> GameTree:
+    number = (
+        object
+        if paths.exact or any(g.chance is not None and g.chance.dtype == object for g in paths.generations)
+        else float
+    )
+    parent, move = np.full((2, paths.nodes), -1, np.int32)
+    infoset, chance = np.full(paths.nodes, LEAF, np.int32), np.ones(paths.nodes, number)
+    start = 1
+    for born in paths.generations:
+        nodes = slice(start, start := start + len(born.parent))
+        parent[nodes], move[nodes] = born.parent, born.move
+        infoset[born.parent] = CHANCE if born.infoset is None else born.infoset
+        if born.chance is not None:
+            chance[nodes] = born.chance
+    paths.generations.clear()
+    rank = np.cumsum(infoset == LEAF, dtype=np.int32) - 1
+    number = np.result_type(float, *(reward for _, rewards in paths.leaves for reward in rewards))
+    payoffs = np.zeros((len(players), rank[-1] + 1), number)
+    for leaves, rewards in paths.leaves:
+        for row, reward in zip(payoffs, rewards):
+            row[rank[leaves]] = filled(reward, len(leaves))
+    events = paths.knowledge.events
+    outcomes = Lazy(len(events), lambda at: [(events[e][0], label(events[e][1])) for e in at.tolist()])
+    return GameTree(players, parent, infoset, move, chance, payoffs, _infosets(paths.knowledge), outcomes)
+
+
+def _infosets(knowledge: Knowledge) -> Infosets:
+    known, menus, players = knowledge.infosets.keys
+    events = knowledge.events
+
+    @cache
+    def options(menu: int) -> Lazy[str]:
+        own = knowledge.menus[menu]
+        return Lazy(len(own), lambda at: [label(events[event][1]) for event in own[at].tolist()])
+
+    def choice(menu: int) -> str:
+        return events[knowledge.menus[menu][0]][0]
+
+    @cache
+    def names() -> np.ndarray:
+        stories = [" ".join(f"{name}={value}" for name, value in knowledge.percept(each)) for each in known.tolist()]
+        plain = [
+            (p, f"{story}: {choice(m)}" if story else choice(m))
+            for p, story, m in zip(players.tolist(), stories, menus.tolist())
+        ]
+        totals, seen = Counter(plain), Counter[tuple[int, str]]()
+        # Two situations can differ only in the options that were on offer.
+        return np.array(
+            [f"{key[1]} #{seen.update([key]) or seen[key]}" if totals[key] > 1 else key[1] for key in plain], object
+        )
+
+    return Infosets(
+        players.astype(np.int32),
+        np.diff(knowledge.first_option).astype(np.int32),
+        Lazy(len(known), lambda at: names()[at].tolist()),
+        Lazy(len(known), lambda at: [options(menu) for menu in menus[at].tolist()]),
+        Lazy(len(known), lambda at: [choice(menu) for menu in menus[at].tolist()]),
+    )

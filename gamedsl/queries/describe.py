@@ -1,0 +1,196 @@
+"""`describe`: a model's class and sizes."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from gamedsl.diagnostics import TooBig
+from gamedsl.effort import Effort
+from gamedsl.forms.markov import IDLE, MarkovModel
+from gamedsl.forms.normal import NormalForm
+from gamedsl.forms.sparse import ranges
+from gamedsl.forms.tree import CHANCE, GameTree
+from gamedsl.ir import models
+from gamedsl.ir.models import Declared
+from gamedsl.queries.model import Model
+from gamedsl.queries.result import Result, Table
+from gamedsl.queries.scripted import ScriptedModel
+
+DEEPEST_COUNTED = 5000
+ESTIMATE_SECONDS = 1.0
+NOUNS = {"mdp": "MDP", "pomdp": "POMDP", "security": "security game", "problem": "search problem"}
+
+
+@dataclass
+class Description:
+    classes: list[str]
+    sizes: dict[str, Any]
+    estimates: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def describe(model: Model, effort: Effort) -> Result:
+    kind = model.traits.kind
+    if isinstance(model, ScriptedModel) and kind not in ("game", "mdp", "pomdp"):
+        found = _unlisted(model.ir())
+    else:
+        try:
+            found = _listed(model)
+        except TooBig as error:
+            assert isinstance(model, ScriptedModel)
+            found = _estimated(model, error, effort)
+    sizes = {"players": model.traits.players} | found.sizes
+    rows = [(name.replace("_", " "), _shown(size)) for name, size in sizes.items()]
+    rows += [(name.replace("_", " "), text) for name, text in _estimate_rows(found.estimates)]
+    return Result(
+        "estimate" if found.estimates else "optimal",
+        details={"class": found.classes, "sizes": sizes} | ({"estimates": found.estimates} if found.estimates else {}),
+        notes=[f"{model.name}: {', '.join(found.classes)}.", *found.notes],
+        tables=lambda: [Table("Sizes", ("size", "count"), rows)],
+    )
+
+
+def _shown(size: int | list[int]) -> str:
+    return " / ".join(f"{count:,}" for count in size) if isinstance(size, list) else f"{size:,}"
+
+
+def _estimate_rows(estimates: dict[str, Any]) -> list[tuple[str, str]]:
+    rows = (
+        [("states", f"at most 10^{estimates['log10_states_at_most']:.1f}")]
+        if "log10_states_at_most" in estimates
+        else []
+    )
+    if "plays" in estimates:
+        rows.append(
+            ("plays", f"about {estimates['plays']:.2g}, with a standard error of {estimates['plays_error']:.1g}")
+        )
+    return rows
+
+
+def _listed(model: Model) -> Description:
+    if model.traits.has_state:
+        found = _markov(model.markov(), model.traits.kind)
+        if (classes := model.state_classes()) is not None:
+            found.sizes["states_up_to_symmetry"] = int(classes.max()) + 1
+        return found
+    form = model.form()
+    assert not isinstance(form, MarkovModel)
+    return _normal(form) if isinstance(form, NormalForm) else _tree(form)
+
+
+def _sum_class(payoffs: np.ndarray) -> list[str]:
+    """`payoffs` is (players, outcomes)."""
+    if len(payoffs) == 1 or not payoffs.size:
+        return []
+    totals, slack = payoffs.sum(axis=0), 1e-12 * np.abs(payoffs).max()
+    if np.ptp(totals) <= slack:
+        return ["zero-sum" if abs(totals[0]) <= slack else "constant-sum"]
+    return ["common-payoff" if np.ptp(payoffs, axis=0).max() <= slack else "general-sum"]
+
+
+def _normal(form: NormalForm) -> Description:
+    payoffs, actions = form.payoffs, [len(own) for own in form.actions]
+    symmetric = len(actions) == 2 and np.array_equal(payoffs[0], payoffs[1].T)
+    classes = ["normal-form game", *_sum_class(payoffs.reshape(len(payoffs), -1)), *["symmetric"] * symmetric]
+    return Description(classes, {"actions": actions, "infosets": [1] * len(actions), "plays": math.prod(actions)})
+
+
+def _tree(tree: GameTree) -> Description:
+    plays = len(tree.leaves)
+    if normal := tree.as_normal_form():
+        found = _normal(normal)
+        found.sizes["plays"] = plays
+        return found
+    infosets = np.bincount(tree.infosets.player, minlength=len(tree.players))
+    perfect = np.count_nonzero(tree.infoset >= 0) == len(tree.infosets.player)
+    classes = ["extensive-form game", *_sum_class(tree.payoffs), f"{'perfect' if perfect else 'imperfect'} information"]
+    classes += ["chance moves"] * bool((tree.infoset == CHANCE).any())
+    classes += ["imperfect recall"] * (not tree.sequences.perfect_recall)
+    return Description(classes, {"infosets": infosets.tolist(), "plays": plays, "nodes": len(tree.parent)})
+
+
+def _markov(form: MarkovModel, kind: str) -> Description:
+    moving = (form.choice_actions != IDLE).sum(axis=1)
+    classes = [NOUNS.get(kind, "board game" if moving.max(initial=0) <= 1 else "stochastic game")]
+    sums = _sum_class(form.rewards.T)
+    classes += ["general-sum"] if sums == ["constant-sum"] and form.final.any() else sums
+    classes += [f"discount {form.discount:g}"] * (form.discount < 1) + [f"horizon {form.horizon}"] * (
+        form.horizon is not None
+    )
+    sizes: dict[str, Any] = {"states": len(form.states) - form.twins}
+    sizes["actions"] = [int(np.count_nonzero(np.bincount(own + 1)[1:])) for own in form.choice_actions.T]
+    if form.observations:
+        sizes["observations"] = [len(own) for own in form.observations.percepts]
+    elif (plays := _plays(form)) is not None:
+        sizes["plays"] = plays
+    return Description(classes, sizes)
+
+
+def _plays(form: MarkovModel) -> int | None:
+    """The number of ways from the start to an end, if all end and counting them is quick."""
+    matrix, final = form.transitions, form.final
+    starts = matrix.indptr[form.first_choice]
+    states = np.flatnonzero(form.start)
+    ways, ended, work = np.ones(len(states), object), 0, 0
+    for step in range(
+        min(len(final), DEEPEST_COUNTED) + 1 if form.horizon is None else min(form.horizon, DEEPEST_COUNTED) + 1
+    ):
+        done = final[states] | (step == form.horizon)
+        ended += int(ways[done].sum())
+        states, ways = states[~done], ways[~done]
+        if not len(states):
+            return ended
+        counts = starts[states + 1] - starts[states]
+        if (work := work + counts.sum()) > (2 * len(matrix.indices) if form.horizon is None else 10**7) or work > 10**7:
+            break
+        states, onto = np.unique(matrix.indices[ranges(starts[states], counts)], return_inverse=True)
+        ways, before = np.zeros(len(states), object), ways
+        np.add.at(ways, onto, np.repeat(before, counts))
+    return None
+
+
+def _log10_count(variables: tuple[Declared, ...]) -> float:
+    if any(each.within.continuous for each in variables):
+        return math.inf
+    return sum(math.log10(each.within.size) * (each.index.size if each.index else 1) for each in variables)
+
+
+def _estimated(model: ScriptedModel, reason: TooBig, effort: Effort) -> Description:
+    from gamedsl.lowering.trees import estimated_plays
+
+    own, traits, begun = model.ir(), model.traits, effort.elapsed()
+    found = Description([NOUNS.get(traits.kind, "game"), "continuous" if traits.continuous else "too big to list"], {})
+    found.notes.append(f"It is not listed: {reason.diagnostics[0].message}.")
+    if isinstance(own, models.Process):
+        spaces = model.simulator().actions
+        found.sizes |= (
+            {"actions": [len(space.labels) for space in spaces]} if all(s.low is None for s in spaces) else {}
+        )
+        found.estimates |= {"log10_states_at_most": bound} if math.isfinite(bound := _log10_count(own.states)) else {}
+    if not traits.continuous:
+        estimate = estimated_plays(
+            own, traits.horizon, lambda: effort.expired() or effort.elapsed() > begun + ESTIMATE_SECONDS
+        )
+        found.estimates |= {"plays": estimate.plays, "plays_error": estimate.error} if estimate else {}
+    return found
+
+
+def _unlisted(own: models.Model) -> Description:
+    found = Description([NOUNS.get(own.kind, own.kind)], {})
+    if isinstance(own, models.Security):
+        found.sizes |= {"targets": own.targets.size} if own.targets.numbered else {}
+        found.classes.append("any set of targets up to a number" if own.resources else "deployments by rules")
+        found.classes += ["moving targets" if own.targets.continuous else "paths as targets"] * (
+            not own.targets.numbered
+        )
+        found.classes += ["several kinds of attacker"] * bool(own.kinds)
+        found.classes.append(f"{own.response.law} response" if own.response else "best response")
+    if isinstance(own, models.Security | models.Problem) and own.decisions:
+        found.sizes["decisions"] = sum(each.index.size if each.index else 1 for each in own.decisions)
+    if isinstance(own, models.Strategy | models.Belief):
+        found.classes = [f"{own.kind} for {own.world.name}"]
+    return found

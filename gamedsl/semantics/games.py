@@ -1,0 +1,135 @@
+"""Games that are played once, and models with state."""
+
+from __future__ import annotations
+
+import math
+
+from gamedsl.diagnostics import ModelError
+from gamedsl.ir import models
+from gamedsl.ir import statements as ir
+from gamedsl.ir.conversion import member_labels
+from gamedsl.ir.domains import Domain, Range
+from gamedsl.ir.expressions import Expr, Fixed, Read, Variable
+from gamedsl.ir.values import SetValue, label
+from gamedsl.semantics import operators as op
+from gamedsl.semantics import sets
+from gamedsl.semantics.constants import const, from_python, to_python
+from gamedsl.semantics.context import Context, perceived_in
+from gamedsl.semantics.modules import Member
+from gamedsl.semantics.scopes import Env
+from gamedsl.semantics.scripts import ScriptChecker
+from gamedsl.semantics.step_rules import StepRules, with_announcement
+from gamedsl.semantics.tables import cell_value, grid
+from gamedsl.semantics.variables import Passes
+from gamedsl.syntax.nodes import Node
+
+
+def game(context: Context, passes: Passes) -> models.Game:
+    member = context.need("play", "payoffs:` or `play:")
+    if member.kind == "payoffs":
+        body = _matrix(member, context)
+    else:
+        body = ScriptChecker("play", passes, {}, member.node[1].children).body(context.env(member))
+    play = models.Script("play", body, span=member.span)
+    return models.Game(**context.common(), perceived=perceived_in(body, context.players.size), play=play)
+
+
+def _matrix(member: Member, context: Context) -> ir.Block:
+    env, span = context.env(member), member.span
+    if context.players.size != 2:
+        raise ModelError(
+            "a `payoffs:` table needs two players", span, "add `players Row, Col`, or write a `play:` script"
+        )
+    rows = grid(member.node.children)
+    if len(rows) < 2 or len(rows[0].children) < 2:
+        hint = "the first row names the second player's actions, and each other row starts with one of the first's"
+        raise ModelError("this table has no payoffs", span, hint)
+    body: list[ir.Statement] = []
+    positions = []
+    names = member_labels(context.players, const([0, 1]).leaves[0][0])
+    for player, (owner, cells) in enumerate([(rows[1], [row[0] for row in rows[1:]]), (rows[0], rows[0][1:])]):
+        actions = _actions(cells, owner, env)
+        each, pick = sets.over_domain(actions), Variable(f"#{names[player]}", actions.type)
+        body.append(
+            ir.Choose(pick, names[player], const(player), actions, each.loops[0], each.element, whole=True, span=span)
+        )
+        positions.append(op.find(actions, Read(pick.type, pick), "the actions", span))
+    cells = []
+    for row in rows[1:]:
+        for cell in row[1:]:
+            with context.unit.reporting(row.span):
+                cells.append(_payoffs(cell, row, env))
+    if len({len(cell) for cell in cells}) > 1:
+        odd = next(cell for cell in cells if len(cell) != len(cells[0]))
+        raise ModelError(
+            "some cells hold one payoff and some two", odd[0].span, "one number in every cell means zero-sum"
+        )
+    at = op.apply("+", [op.apply("*", [positions[0], const(len(rows[0].children) - 1)], span), positions[1]], span)
+    for player, column in enumerate(zip(*cells)):
+        amount = op.entry(op.stack(column, span, Range(0, len(cells) - 1)), at)
+        body.append(ir.Reward(amount, const(player), const(1) if len(cells[0]) == 1 else None, span=span))
+    return tuple(body)
+
+
+def _actions(cells: list[Node | None], row: Node, env: Env) -> Domain:
+    values = []
+    for cell in cells:
+        if cell is None:
+            raise ModelError("an action here has no name", row.span, "fill in each heading but the corner")
+        value = cell.word if len(cell.children) == 1 and cell[0].kind == "variable" else cell_value(cell, env)
+        if value in values:
+            raise ModelError(f"the action `{label(value)}` stands twice", cell.span, "give each a name of its own")
+        values.append(value)
+    actions = from_python(SetValue(values), row.span)
+    assert isinstance(actions, Fixed)
+    return actions.domain
+
+
+def _payoffs(cell: Node | None, row: Node, env: Env) -> list[Expr]:
+    if cell is None or len(cell.children) > 2 or cell[0].text:
+        raise ModelError("a cell needs one payoff or two", (cell or row).span, "write `3` or `3, -1`")
+    items = cell[0].children if len(cell.children) == 1 and cell[0].kind == "tuple" else cell.children
+    return [op.of_kind(env.check(item), "real", item.span) for item in items]
+
+
+def process(context: Context, passes: Passes) -> models.Process:
+    definition, unit = context.definition, context.unit
+    members, step = definition.of_kind("state"), context.need("step", "step:")
+    hidden = definition.kind == "pomdp"
+    slots = context.fresh_states(members, passes)
+    start = context.start(members, passes)
+    checker = ScriptChecker("step", passes, slots, step.node[1].children)
+    checker.state_is_seen = not hidden
+    body = with_announcement(checker.body(context.env(step)))
+    symmetries = [
+        (ScriptChecker(f"symmetry{at}", passes, slots, each.node[1].children).body(context.env(each)), each.span)
+        for at, each in enumerate(definition.of_kind("symmetry"))
+    ]
+    for slot in slots.values():
+        slot.pristine = True
+    states = context.declared(members)
+    discount, horizon = None, None
+    with unit.reporting():
+        discount = context.setting("discount", 0, 1)
+    with unit.reporting():
+        horizon = context.setting("horizon", 0, math.inf, whole=True)
+    with unit.reporting():
+        for member in (each for each in members if each.node[4] and not hidden):
+            hint = "make it a `pomdp` to hide the other variables, or drop the `by`"
+            raise ModelError(
+                f"in {'an mdp' if definition.kind == 'mdp' else 'a game'} everyone sees the state",
+                member.node[4].span,
+                hint,
+            )
+        if not passes.again and not unit.faults:
+            StepRules(states, context.players, hidden).check(body)
+    return models.Process(
+        **context.common(),
+        perceived=perceived_in(body, context.players.size),
+        states=states,
+        start=context.script("start", start, states, definition.span),
+        step=context.script("step", body, states, step.span),
+        symmetries=tuple(context.script("symmetry", block, states, span) for block, span in symmetries),
+        discount=float(to_python(discount)) if discount else 1.0,
+        horizon=int(to_python(horizon)) if horizon else None,
+    )
