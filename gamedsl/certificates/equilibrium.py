@@ -1,9 +1,7 @@
 """The proof of an equilibrium: its strategies are lotteries, and no best response gains on them."""
 
-import numpy as np
 
 from gamedsl.diagnostics import ModelError
-from gamedsl.forms.rational import fractions
 from gamedsl.forms.strategic import Profile, Strategic
 from gamedsl.oracles.responses import Regrets, regrets_of
 
@@ -19,6 +17,4 @@ def regrets(game: Strategic, profile: Profile) -> Regrets:
             or (abs(space.totals(chances) - 1) > SLACK).any()
         ):
             raise ModelError("a strategy's probabilities are negative or do not sum to 1")
-    if game.exact:
-        return regrets_of(game, game.profile(game.plans(tuple(map(fractions, profile)))))
-    return regrets_of(game, tuple(np.asarray(behaviour, float) for behaviour in profile))
+    return regrets_of(game, game.in_kind(profile))

@@ -1,15 +1,12 @@
-"""Games and arrays in floats and in rationals."""
+"""Numbers and arrays as rationals."""
 
-from dataclasses import replace
 from fractions import Fraction
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from gamedsl.forms.normal import NormalForm
-from gamedsl.forms.tree import GameTree
-
-Game = TypeVar("Game", bound=NormalForm | GameTree)
+# Up to this many cells or plays a game is solved in rationals where floats will not do.
+RATIONAL_SIZE = 2500
 
 
 def fraction(number: Any) -> Fraction:
@@ -21,17 +18,3 @@ def fraction(number: Any) -> Fraction:
 
 def fractions(array: np.ndarray) -> np.ndarray:
     return np.array([fraction(number) for number in array.ravel().tolist()], object).reshape(array.shape)
-
-
-def in_fractions(form: Game) -> Game:
-    return _converted(form, fractions)
-
-
-def in_floats(form: Game) -> Game:
-    return _converted(form, lambda array: array.astype(float))
-
-
-def _converted(form: Any, convert: Any) -> Any:
-    if isinstance(form, GameTree):
-        return replace(form, payoffs=convert(form.payoffs), chance=convert(form.chance))
-    return replace(form, payoffs=convert(form.payoffs))

@@ -32,7 +32,7 @@ class Reduced:
         """The profile of the tree that plays like these mixtures of pure strategies."""
         used = [np.flatnonzero(mixture) for mixture in mixtures]
         plans = [mixture[own] @ plans[own].astype(int) for mixture, plans, own in zip(mixtures, self.plans, used)]
-        return self.game.profile(plans)
+        return tuple(space.behaviour(plan, evenly=False) for space, plan in zip(self.game.spaces, plans))
 
 
 def strategy_count(space: Treeplex) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import pairwise, permutations
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from gamedsl.diagnostics import ModelError
 from gamedsl.forms.normal import NormalForm
+from gamedsl.forms.rational import fractions
 from gamedsl.forms.sparse import Sparse
 from gamedsl.forms.tree import GameTree
 from gamedsl.forms.treeplex import Treeplex, simplex
@@ -46,6 +47,19 @@ class Strategic(ABC):
     @abstractmethod
     def paying(self, outcomes: np.ndarray) -> Strategic:
         """The same game with other payoffs."""
+
+    @abstractmethod
+    def converted(self, convert: Callable[[np.ndarray], np.ndarray]) -> Strategic:
+        """The same game in another kind of number."""
+
+    def in_floats(self) -> Strategic:
+        return self.converted(lambda array: array.astype(float)) if self.exact else self
+
+    def in_kind(self, profile: Profile) -> Profile:
+        """The profile in this game's kind of number. In rationals each lottery then sums to exactly 1."""
+        if not self.exact:
+            return tuple(np.asarray(behaviour, float) for behaviour in profile)
+        return self.profile([np.append(1, fractions(behaviour)) for behaviour in profile])
 
     def linearised(self, plans: Plans) -> tuple[np.ndarray, np.ndarray]:
         """All the players' gradients, joined, and the derivative of that in their plans, joined."""
@@ -142,6 +156,9 @@ class MatrixGame(Strategic):
     def paying(self, outcomes: np.ndarray) -> MatrixGame:
         return MatrixGame(outcomes.reshape(self.payoffs.shape))
 
+    def converted(self, convert: Callable[[np.ndarray], np.ndarray]) -> MatrixGame:
+        return MatrixGame(convert(self.payoffs))
+
     def _averaged(self, player: int, other: int, plans: Plans) -> np.ndarray:
         """The player's payoffs, flat, averaged over the actions of all but these two."""
         table, after = self.outcomes[player], 1
@@ -175,6 +192,9 @@ class SequenceForm(Strategic):
 
     def paying(self, outcomes: np.ndarray) -> SequenceForm:
         return SequenceForm(self.spaces, self.at, self.chance, outcomes)
+
+    def converted(self, convert: Callable[[np.ndarray], np.ndarray]) -> SequenceForm:
+        return SequenceForm(self.spaces, self.at, convert(self.chance), convert(self.outcomes))
 
     def _reached(self, player: int, other: int, plans: Plans) -> np.ndarray:
         weights = self.weights[player]

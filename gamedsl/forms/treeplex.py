@@ -87,10 +87,11 @@ class Treeplex:
             plan[level.sequences] *= np.repeat(plan[level.parents], level.sizes)
         return plan
 
-    def behaviour(self, plan: np.ndarray) -> np.ndarray:
-        """The behaviour of a plan. It is uniform where the plan never leads."""
+    def behaviour(self, plan: np.ndarray, evenly: bool = True) -> np.ndarray:
+        """The behaviour of a plan. Where the plan never leads it mixes evenly, or else takes the first action."""
         weights = np.maximum(plan[1:], 0)
-        weights[(self.totals(weights) == 0)[self.home]] = 1
+        unreached = self.totals(weights) == 0
+        weights[unreached[self.home] if evenly else self.first[unreached] - 1] = 1
         if weights.dtype == object:
             weights = weights * Fraction(1)
         return weights / self.totals(weights)[self.home]

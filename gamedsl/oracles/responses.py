@@ -94,8 +94,3 @@ def regrets_of(game: Strategic, profile: Profile) -> Regrets:
     replies = [best_reply(space, gradient) for space, gradient in zip(game.spaces, gradients)]
     gains = [reply.value - payoff for reply, payoff in zip(replies, payoffs)]
     return Regrets(game, payoffs, [max(gain, gain - gain) for gain in gains], replies)
-
-
-def settled(game: Strategic, profile: Profile, tolerance: float | None) -> bool:
-    """Whether a solver may stop here."""
-    return all(np.isfinite(own).all() for own in profile) and regrets_of(game, profile).within(tolerance)

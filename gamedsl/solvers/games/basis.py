@@ -15,6 +15,7 @@ from gamedsl.forms.strategic import Strategic
 
 Equation = dict[int, Any]  # coefficients by unknown, whose sum is 0; the unknown ONE is 1
 ONE = -1
+Basis = tuple[np.ndarray, ...]  # for each player, whether each sequence is held to be a best reply
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,24 +26,27 @@ class BasicSolution:
     shortfalls: list[np.ndarray]  # how much worse than a best reply each sequence is
 
 
-def solve_basis(game: Strategic, basis: tuple[np.ndarray, ...], one: Any, effort: Effort) -> BasicSolution | None:
+def solve_basis(game: Strategic, basis: Basis, one: Any, effort: Effort) -> BasicSolution | None:
     """`one` is the field's unit. The answer is None if the system is singular or the time is up."""
-    plans, shortfalls = [], []
-    for player, other in ((0, 1), (1, 0)):
-        space = game.spaces[player]
-        played = basis[player].tolist()
-        flows: list[Equation] = [{ONE: -one}, *({} for _ in space.size)]
-        for row, sequence, sign in zip(*(part.tolist() for part in space.constraints())):
-            if played[sequence]:
-                flows[row][sequence] = sign * one
-        losses = _losses(game, player, played, one)
-        solution = _solved(flows + [loss for loss, best in zip(losses, basis[other]) if best], one, effort)
-        if solution is None:
-            return None
-        zero = one - one
-        plans.append(_objects([solution.get(sequence, zero) for sequence in range(space.count)]))
-        shortfalls.append(_objects([sum((c * solution.get(v, zero) for v, c in e.items()), zero) for e in losses]))
-    return BasicSolution(plans, shortfalls[::-1])
+    first, second = (basic_plan(game, player, basis, one, effort) for player in range(2))
+    return BasicSolution([first[0], second[0]], [second[1], first[1]]) if first and second else None
+
+
+def basic_plan(
+    game: Strategic, player: int, basis: Basis, one: Any, effort: Effort
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """One player's plan, and the shortfalls of the other's sequences against it."""
+    space, played, zero = game.spaces[player], basis[player].tolist(), one - one
+    flows: list[Equation] = [{ONE: -one}, *({} for _ in space.size)]
+    for row, sequence, sign in zip(*(part.tolist() for part in space.constraints())):
+        if played[sequence]:
+            flows[row][sequence] = sign * one
+    losses = _losses(game, player, played, one)
+    solution = _solved(flows + [loss for loss, best in zip(losses, basis[1 - player]) if best], one, effort)
+    if solution is None:
+        return None
+    shortfalls = [sum((c * solution.get(unknown, zero) for unknown, c in loss.items()), zero) for loss in losses]
+    return _objects([solution.get(sequence, zero) for sequence in range(space.count)]), _objects(shortfalls)
 
 
 def _objects(values: list[Any]) -> np.ndarray:

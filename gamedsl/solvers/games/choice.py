@@ -1,6 +1,6 @@
 """Which methods to try for one equilibrium, by the game's structure. Each candidate is checked before it is taken."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -9,29 +9,28 @@ import numpy as np
 
 from gamedsl.diagnostics import TooBig
 from gamedsl.effort import Effort
-from gamedsl.forms.labels import numbered
 from gamedsl.forms.normal import NormalForm
-from gamedsl.forms.rational import fractions, in_floats, in_fractions
+from gamedsl.forms.rational import RATIONAL_SIZE, fractions
 from gamedsl.forms.strategic import MatrixGame, Profile, Strategic, strategic
 from gamedsl.forms.subgames import Subgames, has_perfect_information
 from gamedsl.forms.tree import GameTree
-from gamedsl.oracles.responses import best_response, regrets_of
+from gamedsl.oracles.responses import regrets_of
 from gamedsl.solvers.games.backward import backward_induction
 from gamedsl.solvers.games.basis import solve_basis
 from gamedsl.solvers.games.cfr import discounted_cfr
 from gamedsl.solvers.games.double_oracle import double_oracle
 from gamedsl.solvers.games.homotopy import homotopy
 from gamedsl.solvers.games.lemke_howson import lemke_howson
-from gamedsl.solvers.games.matrix import SIMPLEX_STEPS, simplex_steps, solve_matrix_game
-from gamedsl.solvers.games.pure import pure_cells, pure_profile
+from gamedsl.solvers.games.matrix import solve_matrix_game, suits_simplex
+from gamedsl.solvers.games.pure import pure_cells, pure_profile, replies_in_turn
 from gamedsl.solvers.games.sequence_lcp import sequence_lcp
 from gamedsl.solvers.games.sequence_lp import sequence_lp
 
-# Up to this many cells or plays a game is solved again in rationals when floats fail.
-RATIONAL_SIZE = 2500
-# Up to this many sequences the linear program is as quick as anything else.
+# Past these counts of sequences a tree is first narrowed down to the actions that matter.
 LP_SEQUENCES = 6000
+DENSE_SEQUENCES = 600
 WARM_UP_STEPS = 300
+LARGEST_DENOMINATOR = 10**6
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,64 +40,69 @@ class Found:
     settled: bool
 
 
+@dataclass(eq=False)
 class Search:
-    """Each public method yields candidates for an equilibrium of the form, in the form's own kind of numbers."""
+    """Each method named by `run` yields candidates for an equilibrium."""
 
-    def __init__(self, form: NormalForm | GameTree, effort: Effort, game: Strategic | None = None) -> None:
-        self.form, self.effort, self.game = form, effort, game or strategic(form)
-        self.small = self.game.outcomes.shape[1] <= RATIONAL_SIZE
+    game: Strategic
+    effort: Effort
+    form: NormalForm | GameTree | None = None
+    exactly: bool = False  # only a gap of 0 will do; the game is then in rationals
+    solver: str | None = None
+    narrowed: bool = False  # the game is a double oracle's restricted one
 
     def run(self, methods: Iterable[str] | None = None) -> Found:
         """The first candidate that passes, else the best of them."""
-        game, tolerance = self.game, 0 if self.game.exact and self.game.players < 3 else self.effort.tolerance
+        game, tolerance = self.game, 0 if self.exactly else self.effort.tolerance
         best: tuple[float, Found] | None = None
         too_big = None
         for method in self._suited() if methods is None else methods:
-            candidates: Callable[[], Iterator[Profile | None]] = getattr(self, method)
             try:
-                for profile in filter(None, candidates()):
-                    profile = tuple(map(fractions, profile)) if game.exact else profile
+                for profile in map(game.in_kind, filter(None, getattr(self, method)())):
                     regrets = regrets_of(game, profile)
                     if regrets.within(tolerance):
-                        return Found(method, profile, True)
-                    if regrets.gap < (best[0] if best else np.inf):
-                        best = (regrets.gap, Found(method, profile, False))
+                        return Found(method.removeprefix("brief_"), profile, True)
+                    if regrets.gap <= (best[0] if best else np.inf):
+                        best = (regrets.gap, Found(method.removeprefix("brief_"), profile, False))
             except TooBig as error:
-                too_big = too_big or error
+                too_big = error
             if self.effort.expired():
                 break
-        if best is None and too_big:
+        if too_big and not best:
             raise too_big
-        return (
-            best[1]
-            if best
-            else Found(method, game.profile([np.ones(s.count, game.outcomes.dtype) for s in game.spaces]), False)
-        )
+        return best[1] if best else Found(method.removeprefix("brief_"), game.in_kind(game.uniform()), False)
+
+    @property
+    def small(self) -> bool:
+        return self.game.outcomes.shape[1] <= RATIONAL_SIZE
 
     def _suited(self) -> Iterator[str]:
-        game, matrix = self.game, isinstance(self.form, NormalForm)
+        game = self.game
+        matrix = isinstance(game, MatrixGame)
         if matrix:
             yield "pure_scan"
-        elif game.players == 1:
-            yield "best_response"
         elif isinstance(self.form, GameTree) and has_perfect_information(self.form):
             yield "backward_induction"
-        if game.players > 2:
-            self.effort.open_ended()
-            yield from ("homotopy", "cfr")
-        elif game.exact:
-            yield "lcp"
-        elif game.constant_sum:
+        elif not game.constant_sum:
+            yield "best_response"
+        if game.constant_sum and not game.exact:
             if matrix:
-                yield "simplex" if simplex_steps(*self.form.payoffs.shape[1:]) <= SIMPLEX_STEPS else "interior_point"
-            elif game.sequences > LP_SEQUENCES:
+                yield "simplex" if suits_simplex(*(space.count - 1 for space in game.spaces)) else "interior_point"
+            elif game.sequences > LP_SEQUENCES and not self.narrowed:
                 yield from ("brief_cfr", "double_oracle")
-            yield from ("lp", "rational") if self.small else ("lp",)
+            yield "lp"
         else:
             self.effort.open_ended()
-            if matrix:
+            large = not (matrix or game.exact or self.narrowed) and game.sequences > DENSE_SEQUENCES
+            if large:
+                yield from ("brief_cfr", "double_oracle")
+            if game.players == 2 and matrix and not game.exact:
                 yield "brief_lemke_howson"
-            yield from ("lcp", "rational") if self.small else ("lcp", "cfr")
+            yield "lcp" if game.players == 2 else "homotopy"
+            if large:
+                yield "cfr"
+        if game.players == 2 and self.small and not game.exact:
+            yield "rational"
 
     def pure_scan(self) -> Iterator[Profile]:
         assert isinstance(self.game, MatrixGame)
@@ -106,29 +110,36 @@ class Search:
             yield pure_profile(self.game, cell)
 
     def best_response(self) -> Iterator[Profile]:
-        yield (best_response(self.game, 0, ()).behaviour,)
+        yield replies_in_turn(self.game, self.effort)
 
     def backward_induction(self) -> Iterator[Profile]:
         assert isinstance(self.form, GameTree)
-        yield subgame_perfect_profile(Subgames(self.form), self.effort)
+        yield subgame_perfect_profile(Subgames(self.form), self.effort, self.exactly)
 
     def simplex(self) -> Iterator[Profile]:
-        solution = solve_matrix_game(self.form.payoffs[0], self.effort)
+        assert isinstance(self.game, MatrixGame)
+        solution = solve_matrix_game(self.game.payoffs[0], self.effort)
         yield solution.row, solution.column
 
-    interior_point = simplex
+    def interior_point(self) -> Iterator[Profile]:
+        from gamedsl.solvers.games.interior import interior_point
+
+        assert isinstance(self.game, MatrixGame)
+        yield interior_point(self.game.payoffs[0], self.effort)
 
     def lp(self) -> Iterator[Profile | None]:
-        yield sequence_lp(self.game, self.effort)
+        yield sequence_lp(self.game, self.effort, self.solver)
 
     def cfr(self) -> Iterator[Profile]:
-        yield discounted_cfr(self._floats, self.effort.open_ended())
+        yield discounted_cfr(self.game, self.effort.open_ended())
 
     def brief_cfr(self) -> Iterator[Profile]:
         yield self._warm_start
 
     def double_oracle(self) -> Iterator[Profile]:
-        yield double_oracle(self.game, self.effort, self._warm_start if self.game.sequences > LP_SEQUENCES else None)
+        game, effort = self.game, self.effort
+        start = self._warm_start if game.sequences > LP_SEQUENCES or "_warm_start" in vars(self) else None
+        yield double_oracle(game, lambda part: Search(part, effort, narrowed=True).run().profile, effort, start)
 
     def lemke_howson(self, rounds: int | None = None) -> Iterator[Profile]:
         assert isinstance(self.game, MatrixGame)
@@ -139,39 +150,43 @@ class Search:
 
     def lcp(self) -> Iterator[Profile]:
         """In rationals, floats guess the basis, and only if they guess wrong is every pivot made exactly."""
-        for vertex in sequence_lcp(self._floats, self.effort, tries=6 if self.small or self.game.exact else None):
-            if not self.game.exact:
+        game = self.game
+        for vertex in sequence_lcp(game.in_floats(), self.effort, tries=4 if self.small or game.exact else None):
+            if not game.exact:
                 yield vertex.profile
-            elif solution := solve_basis(self.game, vertex.basis, Fraction(1), self.effort):
-                yield self.game.profile(solution.plans)
-        if self.game.exact:
-            yield from (vertex.profile for vertex in sequence_lcp(self.game, self.effort.open_ended(), tries=1))
+            elif solution := solve_basis(game, vertex.basis, Fraction(1), self.effort):
+                yield game.profile(solution.plans)
+        if game.exact:
+            yield from (vertex.profile for vertex in sequence_lcp(game, self.effort.open_ended(), tries=1))
 
     def homotopy(self) -> Iterator[Profile]:
-        return homotopy(self._floats, self.effort)
+        for profile in homotopy(self.game.in_floats(), self.effort, 3 if self.exactly else 30):
+            if self.game.exact:
+                yield nearest_simple(profile)
+            yield profile
 
     def rational(self) -> Iterator[Profile]:
-        yield tuple(own.astype(float) for own in Search(in_fractions(self.form), self.effort).run().profile)
-
-    @cached_property
-    def _floats(self) -> Strategic:
-        return strategic(in_floats(self.form)) if self.game.exact else self.game
+        yield Search(self.game.converted(fractions), self.effort, exactly=True).run().profile
 
     @cached_property
     def _warm_start(self) -> Profile:
-        return discounted_cfr(self.game, self.effort, lambda _, steps: steps >= WARM_UP_STEPS)
+        return discounted_cfr(self.game, self.effort, WARM_UP_STEPS)
 
 
-def equilibrium(form: NormalForm | GameTree, effort: Effort) -> Profile:
+def nearest_simple(profile: Profile) -> Profile:
+    """The nearest fractions with small denominators."""
+    return tuple(np.array([Fraction(p).limit_denominator(LARGEST_DENOMINATOR) for p in own], object) for own in profile)
+
+
+def equilibrium(form: NormalForm | GameTree, effort: Effort, exactly: bool = False) -> Profile:
     """One equilibrium, or if the time runs out the best profile so far."""
-    return Search(form, effort).run().profile
+    return Search(strategic(form), effort, form, exactly).run().profile
 
 
 def bimatrix_equilibrium(rows: np.ndarray, columns: np.ndarray, effort: Effort | None = None) -> Profile:
     """The row and the column player's strategies, given each one's payoffs by (row, column)."""
-    form = NormalForm(("row", "column"), tuple(map(numbered, rows.shape)), np.array([rows, columns], float))
-    return equilibrium(form, effort or Effort(seed=0))
+    return Search(MatrixGame(np.array([rows, columns], float)), effort or Effort(seed=0)).run().profile
 
 
-def subgame_perfect_profile(subgames: Subgames, effort: Effort) -> Profile:
-    return backward_induction(subgames, lambda stage: equilibrium(stage.as_normal_form() or stage, effort))
+def subgame_perfect_profile(subgames: Subgames, effort: Effort, exactly: bool = False) -> Profile:
+    return backward_induction(subgames, lambda stage: equilibrium(stage.as_normal_form() or stage, effort, exactly))

@@ -13,7 +13,8 @@ import numpy as np
 
 from gamedsl.effort import Effort
 from gamedsl.forms.rational import fractions
-from gamedsl.forms.strategic import Profile
+from gamedsl.forms.strategic import MatrixGame, Profile
+from gamedsl.solvers.games.basis import solve_basis
 from gamedsl.solvers.games.vertices import LARGEST_WHOLE, LONG, ROUNDED, WHOLE, Vertices, vertices
 
 MOST_EQUILIBRIA = 100_000
@@ -27,18 +28,29 @@ class Enumeration:
     complete: bool
 
 
-def extreme_equilibria(payoffs: np.ndarray, exact: Callable[[], np.ndarray], effort: Effort) -> Enumeration:
-    """`exact` gives the payoffs in rationals, and is asked only if floats leave a doubt. The profiles are then exact."""
-    sides = [vertices(_positive(matrix), ROUNDED, effort) for matrix in (payoffs[1].T, payoffs[0])]
-    if sides[0] and sides[1]:
-        listed = _paired(sides[0], sides[1], payoffs.shape[1], effort)
+def extreme_equilibria(
+    payoffs: np.ndarray, exact: Callable[[], np.ndarray], effort: Effort, exactly: bool = False
+) -> Enumeration:
+    """`exact` gives the payoffs in rationals. If floats leave a doubt, or if `exactly`, the profiles are rationals."""
+    of_rows = vertices(_positive(payoffs[1].T), ROUNDED, effort)
+    of_columns = of_rows and vertices(_positive(payoffs[0]), ROUNDED, effort)
+    if of_rows and of_columns:
+        listed = _paired(of_rows, of_columns, payoffs.shape[1], effort)
         # A game without ties has an odd number of equilibria.
         if len(listed.profiles) % 2 or not listed.complete:
-            listed.profiles[:] = [tuple(own / own.sum() for own in profile) for profile in listed.profiles]
-            return listed
+            profiles = [tuple(own / own.sum() for own in profile) for profile in listed.profiles]
+            return Enumeration(_on_supports(exact(), profiles) if exactly else profiles, listed.complete)
     rational = fractions(exact())
-    listed = _paired(*(_exact_vertices(m, effort) for m in (rational[1].T, rational[0])), payoffs.shape[1], effort)
+    of_rows, of_columns = (_exact_vertices(matrix, effort) for matrix in (rational[1].T, rational[0]))
+    listed = _paired(of_rows, of_columns, payoffs.shape[1], effort)
     return Enumeration([tuple(map(_as_lottery, profile)) for profile in listed.profiles], listed.complete)
+
+
+def _on_supports(payoffs: np.ndarray, profiles: list[Profile]) -> list[Profile]:
+    game = MatrixGame(payoffs)
+    bases = (tuple(np.append(True, own > 0) for own in profile) for profile in profiles)
+    solutions = (solve_basis(game, basis, Fraction(1), Effort(seed=0)) for basis in bases)
+    return [game.profile(solution.plans) for solution in solutions if solution]
 
 
 def _positive(matrix: np.ndarray) -> np.ndarray:

@@ -31,9 +31,17 @@ class Corrected:
 
 
 def follow(
-    responses: LogitMap, end: float, effort: Effort, bias: np.ndarray | None = None, careful: bool = True
+    responses: LogitMap,
+    end: float,
+    effort: Effort,
+    bias: np.ndarray | None = None,
+    careful: bool = True,
+    fine: bool = False,
 ) -> Iterator[np.ndarray]:
-    """Points from t = 0 to `end`, or as far as it gets. Unless `careful`, it may jump to a nearby branch."""
+    """Points from t = 0 to `end`, or as far as it gets. Unless `careful`, it may jump to a nearby branch.
+
+    If `fine`, the points are close enough to be drawn.
+    """
     size = responses.game.sequences
     if size > MOST_SEQUENCES:
         raise TooBig(f"the logit branch is followed for up to {MOST_SEQUENCES:,} actions, and this game has {size:,}")
@@ -44,6 +52,8 @@ def follow(
     assert here is not None
     yield here.point
     while here.point[-1] < end and step > 1e-9 and not effort.expired():
+        if fine:
+            step = min(step, end / 30, 0.15 + here.point[-1] / 8)
         guess = here.point + step * here.tangent + step**2 / 2 * bend
         if landing := guess[-1] >= end:
             step *= (end - here.point[-1]) / (guess[-1] - here.point[-1])
@@ -93,13 +103,13 @@ def _corrected(
 
 
 def logit_branch(
-    game: Strategic, rationality: Rationality, effort: Effort, agent: bool = False
+    game: Strategic, rationality: Rationality, effort: Effort, agent: bool = False, fine: bool = False
 ) -> Iterator[tuple[float, Profile]]:
     """Points of the principal branch up to the rationality, each as the largest rationality and the log behaviour."""
     scale = float(game.spreads.max())
     responses = logit_map(game.centred(np.full(game.players, scale)), rationality, agent)
     end = min(responses.top * scale, FURTHEST)
-    for point in follow(responses, end, effort):
+    for point in follow(responses, end, effort, fine=fine):
         effort.progress(f"rationality {point[-1] / scale:.4g}")
         yield responses.top if point[-1] == responses.top * scale else point[-1] / scale, responses.logs(point[:-1])
 

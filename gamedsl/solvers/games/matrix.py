@@ -34,12 +34,16 @@ def simplex_steps(height: int, width: int) -> float:
     return height * width * (2.0 + min(height, width))
 
 
+def suits_simplex(height: int, width: int) -> bool:
+    return simplex_steps(height, width) <= SIMPLEX_STEPS
+
+
 def solve_matrix_game(payoffs: np.ndarray, effort: Effort | None = None) -> MatrixSolution:
     """Takes floats or rationals, and answers in the same."""
     if payoffs.dtype == object:
         return _judged(payoffs, *by_simplex(fractions(payoffs)))
     payoffs = np.asarray(payoffs, float)
-    if simplex_steps(*payoffs.shape) > SIMPLEX_STEPS:
+    if not suits_simplex(*payoffs.shape):
         from gamedsl.solvers.games.interior import interior_point
 
         return _judged(payoffs, *interior_point(payoffs, effort or Effort(seed=0)))

@@ -1,19 +1,38 @@
-"""Pure equilibria of a normal form, by one pass over its cells."""
+"""Pure equilibria: all those of a normal form by a pass over its cells, and perhaps one of a tree by best responses."""
 
 import numpy as np
 
-from gamedsl.forms.strategic import ROUNDING, MatrixGame, Profile
+from gamedsl.effort import Effort
+from gamedsl.forms.strategic import ROUNDING, MatrixGame, Profile, Strategic
+from gamedsl.oracles.responses import best_reply
+
+ROUNDS = 20
 
 
-def pure_cells(payoffs: np.ndarray, rounded: bool = False) -> np.ndarray:
-    """The flat numbers of the cells in which all play best replies. If `rounded`, a last digit or two may differ."""
+def pure_cells(payoffs: np.ndarray, slack: float = 0) -> np.ndarray:
+    """The flat numbers of the cells in which all play best replies, or nearly so by the slack."""
     stable = True
     for player, own in enumerate(payoffs):
-        best = own.max(axis=player, keepdims=True)
-        stable = stable & (own >= (best - ROUNDING * abs(best) if rounded else best))
+        stable = stable & (own >= own.max(axis=player, keepdims=True) - slack)
     return np.flatnonzero(stable)
 
 
 def pure_profile(game: MatrixGame, cell: int) -> Profile:
     actions = np.unravel_index(cell, game.payoffs.shape[1:])
     return tuple(space.pure(np.asarray(action)) for space, action in zip(game.spaces, actions))
+
+
+def replies_in_turn(game: Strategic, effort: Effort) -> Profile:
+    """The players take turns to switch to a best response. Where they share one payoff, that ends in an equilibrium."""
+    plans = game.plans(game.in_kind(game.uniform()))
+    profile, content = list(game.uniform()), 0
+    for turn in range(ROUNDS * game.players):
+        player = turn % game.players
+        gradient = game.gradient(player, plans)
+        reply, content = best_reply(game.spaces[player], gradient), content + 1
+        if turn < game.players or reply.value - gradient @ plans[player] > ROUNDING * abs(reply.value):
+            profile[player], content = reply.behaviour, 1
+            plans[player] = reply.space.plan(reply.behaviour.astype(int))
+        if content == game.players or effort.expired():
+            break
+    return tuple(profile)

@@ -12,10 +12,10 @@ import numpy as np
 
 from gamedsl.diagnostics.limits import require_memory
 from gamedsl.effort import Effort
-from gamedsl.forms.rational import fractions
 from gamedsl.forms.strategic import Profile, Strategic
 from gamedsl.forms.treeplex import Treeplex
 from gamedsl.oracles.responses import best_response
+from gamedsl.solvers.games.basis import Basis
 from gamedsl.solvers.games.lemke import lemke
 from gamedsl.solvers.games.pivoting import tie_of
 
@@ -23,7 +23,7 @@ from gamedsl.solvers.games.pivoting import tie_of
 @dataclass(frozen=True, eq=False)
 class Vertex:
     profile: Profile
-    basis: tuple[np.ndarray, ...]  # for each player, the sequences that are held to be best replies
+    basis: Basis
 
 
 def sequence_lcp(game: Strategic, effort: Effort, tries: int | None = None) -> Iterator[Vertex]:
@@ -35,7 +35,7 @@ def sequence_lcp(game: Strategic, effort: Effort, tries: int | None = None) -> I
         payoffs = [matrix / (abs(matrix).max() or 1) for matrix in payoffs]
     for attempt in count() if tries is None else range(tries):
         prior = game.profile([rng.random(space.count) + (attempt == 0) * 100 for space in game.spaces])
-        plans = game.plans(tuple(map(fractions, prior)) if game.exact else prior)
+        plans = game.plans(game.in_kind(prior))
         defaults = [space.first + best_response(game, p, plans).actions for p, space in enumerate(game.spaces)]
         cap = np.inf if game.exact else 4 * game.sequences * 1.25**attempt
         if vertex := _path(game, payoffs, defaults, plans, effort, cap):

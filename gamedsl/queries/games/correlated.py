@@ -1,0 +1,135 @@
+"""The best correlated or coarse correlated equilibrium for an objective."""
+
+from collections.abc import Mapping
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+
+from gamedsl.certificates.correlated import CorrelatedCheck, check_correlated
+from gamedsl.diagnostics import ModelError, listing
+from gamedsl.effort import Effort
+from gamedsl.forms.labels import picked
+from gamedsl.forms.normal import NormalForm
+from gamedsl.forms.rational import fractions
+from gamedsl.forms.seats import Lottery
+from gamedsl.ir.values import label
+from gamedsl.linear import Program
+from gamedsl.oracles.deviations import deviation_rows
+from gamedsl.queries.arguments import flag, number, position
+from gamedsl.queries.games.profiles import shown
+from gamedsl.queries.games.subject import Subject
+from gamedsl.queries.model import Model
+from gamedsl.queries.policy import Policy
+from gamedsl.queries.programs import offers
+from gamedsl.queries.result import Result, Table
+from gamedsl.solvers.games.correlated import best_correlated
+
+RATIONAL_CELLS = 150
+RELATIVE_TOLERANCE = 1e-7
+
+
+def _weights(players: tuple[str, ...], objective: Any) -> np.ndarray:
+    """The objective is the least of some weighted sums of the players' payoffs, a row for each."""
+    if isinstance(objective, Mapping):
+        row = np.zeros(len(players))
+        for player, weight in objective.items():
+            row[position("player", player, players)] = number("objective", weight, -1e100, 1e100)
+        return row[None]
+    if isinstance(objective, list | tuple | np.ndarray) and np.shape(objective) == (len(players),):
+        return _weights(players, dict(zip(players, objective)))
+    if label(objective) in players:
+        return _weights(players, {objective: 1})
+    if label(objective) in ("total", "least"):
+        return np.ones((1, len(players))) if objective == "total" else np.eye(len(players))
+    hint = f'give "total", "least", one of the players {listing(players)}, or a weight for each'
+    raise ModelError(f"`objective` cannot be {label(objective)}", hint=hint)
+
+
+def _program(
+    model: Model, *, objective: Any = "total", coarse: bool = False, exact: bool = False, **unrolling: Any
+) -> Program:
+    """Its optimum is the objective."""
+    form = Subject(model, **unrolling).floats.normal
+    aims = _weights(form.players, objective) @ form.payoffs.reshape(len(form.players), -1)
+    program = Program("correlated", maximize=True)
+    chances = program.variables("chance", *form.actions).ravel()
+    reached = program.variables("reached", lower=-np.inf, cost=1)
+    program.constraints("total", terms=[(1, chances)], equal=1)
+    program.constraints("aim", len(aims), terms=[(aims, chances), (-1, reached)], lower=0)
+    for player, actions in enumerate(form.actions):
+        pairs = [(0, b) for b in range(len(actions))] if coarse else list(permutations(range(len(actions)), 2))
+        for advised, taken in pairs:
+            rows = deviation_rows(form.payoffs, player, np.array([advised]), np.array([taken]), coarse)
+            name = f"{form.players[player]}: {'' if coarse else actions[advised] + ' '}for {actions[taken]}"
+            program.constraints("obeys", [name], terms=[(rows, chances)], upper=0)
+    return program
+
+
+@offers(_program)
+def correlated(
+    model: Model,
+    effort: Effort,
+    *,
+    objective: Any = "total",
+    coarse: bool = False,
+    exact: bool = False,
+    **unrolling: Any,
+) -> Result:
+    subject, coarse = Subject(model, **unrolling), flag("coarse", coarse)
+    listed = subject.safest(exact, RATIONAL_CELLS)
+    weights = _weights(listed.form.players, objective)
+    lottery, check, passed = _solved(listed.normal, weights, coarse, effort)
+    if not passed and not listed.game.exact and lottery.size <= 4 * RATIONAL_CELLS and not effort.expired():
+        lottery, check, passed = _solved(subject.rational.normal, weights, coarse, effort)
+    form = listed.normal
+    cells = np.nonzero(lottery)
+    advice = list(zip(*(picked(actions, own) for actions, own in zip(form.actions, cells))))
+    chances = shown(lottery[cells], exact)
+    payoffs = dict(zip(form.players, shown(check.payoffs, exact)))
+    result = Result("optimal" if passed else "bounded", check.payoffs[0] if exact else float(check.payoffs[0]))
+    result.gap = float(check.gap)
+    result.details = {
+        "objective": shown(check.reached, exact),
+        "objective_bound": shown(max(check.bound, check.reached), exact),
+        "payoffs": payoffs,
+        "distribution": [
+            {"probability": p, "actions": dict(zip(form.players, own))} for p, own in zip(chances, advice)
+        ],
+    }
+    result.objects["lottery"] = lottery
+    if listed.reduced is None:
+        seats = [Lottery(actions, lottery[cells], picks) for actions, picks in zip(form.actions, cells)]
+        result.objects["policy"] = Policy(dict(zip(form.players, seats)))
+    when = "by ignoring the advice in advance" if coarse else "by disobeying its advice"
+    result.notes += [
+        f"No player gains more than {float(max(check.regrets)):.2g} {when}.",
+        f"The objective is {float(check.reached):.7g}, and no such lottery reaches more than {float(check.bound):.7g}.",
+    ]
+    result.tables = lambda: [
+        Table("Advice", (*form.players, "probability"), [(*own, p) for own, p in zip(advice, chances)]),
+        Table("Payoffs", ("player", "expects"), list(payoffs.items())),
+    ]
+    result.picture = lambda: _picture(advice, lottery[cells].astype(float))
+    return result
+
+
+def _solved(
+    form: NormalForm, weights: np.ndarray, coarse: bool, effort: Effort
+) -> tuple[np.ndarray, CorrelatedCheck, bool]:
+    payoffs = form.payoffs
+    weights = fractions(weights) if payoffs.dtype == object else weights
+    best = best_correlated(payoffs, weights, coarse, effort)
+    check = check_correlated(payoffs, weights, coarse, best.lottery, best.weights, best.prices)
+    if effort.tolerance is not None:
+        return best.lottery, check, bool(check.gap <= effort.tolerance)
+    allowed = np.array([RELATIVE_TOLERANCE * float(own.max() - own.min()) for own in payoffs]) / 10
+    allowed += 1e-14 * abs(check.payoffs.astype(float))
+    tight = check.bound - check.reached <= (abs(weights) @ allowed).max()
+    return best.lottery, check, bool(tight and all(map(np.less_equal, check.regrets, allowed)))
+
+
+def _picture(advice: list[tuple[str, ...]], chances: np.ndarray) -> Any:
+    from gamedsl.plots.strategies import draw_strategies
+
+    return draw_strategies(["Advice"], [[", ".join(own) for own in advice]], [chances])

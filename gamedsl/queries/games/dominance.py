@@ -1,0 +1,52 @@
+"""The actions that survive iterated dominance, and each step on the way."""
+
+from typing import Any
+
+import numpy as np
+
+from gamedsl.certificates.dominance import elimination_holds
+from gamedsl.effort import Effort
+from gamedsl.forms.labels import picked
+from gamedsl.queries.arguments import flag
+from gamedsl.queries.games.profiles import mixture_text
+from gamedsl.queries.games.subject import Subject
+from gamedsl.queries.model import Model
+from gamedsl.queries.result import Result, Table
+from gamedsl.solvers.games.dominance import eliminate
+
+# Ties decide dominance, so a game of up to this many cells is taken in rationals.
+RATIONAL_CELLS = 10_000
+
+
+def dominance(
+    model: Model, effort: Effort, *, weak: bool = False, mixed: bool = True, iterated: bool = True, **unrolling: Any
+) -> Result:
+    rules = (flag("weak", weak), flag("mixed", mixed), flag("iterated", iterated))
+    subject = Subject(model, **unrolling)
+    form = subject.floats.normal
+    if form.payoffs[0].size <= RATIONAL_CELLS:
+        form = subject.rational.normal
+    record = eliminate(form.payoffs, effort, *rules)
+    proven = record.finished and elimination_holds(form.payoffs, record, *rules)
+    survivors = {name: picked(own, alive) for name, own, alive in zip(form.players, form.actions, record.survivors)}
+    steps, rows = [], []
+    for removal in record.removals:
+        actions, player = form.actions[removal.player], form.players[removal.player]
+        by = dict(zip(picked(actions, np.array(list(removal.by))), map(float, removal.by.values())))
+        steps.append({"round": removal.round, "player": player, "action": actions[removal.action], "by": by})
+        rows.append((removal.round, player, actions[removal.action], mixture_text(list(by), np.array([*by.values()]))))
+    tables = [Table("Survivors", ("player", "actions"), [(name, ", ".join(own)) for name, own in survivors.items()])]
+    if rows:
+        tables.insert(0, Table("Removed", ("round", "player", "action", "dominated by"), rows))
+    result = Result("optimal" if proven else "bounded", details={"survivors": survivors, "steps": steps})
+    result.tables = lambda: tables
+    kind = f"{'weakly' if weak else 'strictly'} dominated by {'any mixture' if mixed else 'another action'}"
+    if not proven:
+        result.notes.append("The elimination was not finished and proven: more actions may be dominated.")
+    else:
+        result.notes.append(f"No survivor is {kind}{'' if iterated else ' in the whole game'}.")
+    if weak and rows:
+        result.notes.append("Each round removes all dominated actions at once; another order could leave others.")
+    if proven and all(len(alive) == 1 for alive in record.survivors):
+        result.value = float(form.payoffs[0][tuple(alive[0] for alive in record.survivors)])
+    return result

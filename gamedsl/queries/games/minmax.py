@@ -1,0 +1,116 @@
+"""Each player's level against pure and against mixed punishment."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gamedsl.certificates.equilibrium import regrets
+from gamedsl.certificates.minmax import level_bounds
+from gamedsl.effort import Effort
+from gamedsl.forms.strategic import Profile
+from gamedsl.queries.games.profiles import shown, strategy_details, strategy_text
+from gamedsl.queries.games.subject import Listed, Subject
+from gamedsl.queries.model import Model
+from gamedsl.queries.result import Result, Table
+from gamedsl.solvers.games.choice import Search
+from gamedsl.solvers.games.listing import is_listable
+from gamedsl.solvers.games.minmax import minmax_level
+
+
+@dataclass(frozen=True, eq=False)
+class _Punished:
+    """Each profile holds the player's own securing strategy and the others' punishment."""
+
+    lower: Any
+    mixed: Any
+    correlated: Any
+    profile: Profile
+    pure: Any = None  # unknown in a tree with too many pure strategies
+    pure_profile: Profile | None = None
+
+
+def minmax(model: Model, effort: Effort, *, exact: bool = False, **unrolling: Any) -> Result:
+    listed = Subject(model, **unrolling).safest(exact)
+    form, game = listed.form, listed.game
+    level_of = (
+        _in_tree
+        if game.players == 2 and len(game.spaces[0].size) + len(game.spaces[1].size) > 2 and not is_listable(game)
+        else _in_normal_form
+    )
+    found = [
+        level_of(listed, player, effort.open_ended() if game.players > 2 else effort) for player in range(game.players)
+    ]
+    gaps = [float(own.mixed - own.lower) for own in found]
+    allowed = [effort.tolerance_or(0 if exact else 1.01e-7 * float(spread)) for spread in game.spreads]
+    result = Result("optimal" if all(map(np.less_equal, gaps, allowed)) else "bounded", gap=max(gaps))
+    result.value = found[0].mixed if exact else float(found[0].mixed)
+    result.bounds = (float(found[0].lower), float(found[0].mixed))
+    result.details["levels"] = {name: _details(listed, p, found[p], exact) for p, name in enumerate(form.players)}
+    result.notes.append(
+        "The others can hold each player to its mixed level, and no lower."
+        if result.status == "optimal"
+        else f"The others can hold each player to its mixed level, and at most {max(gaps):.3g} lower."
+    )
+    if game.players > 2:
+        result.notes.append("There they mix independently. The correlated level is for others who share a lottery.")
+    if found[0].pure is None:
+        result.notes.append("The tree has too many pure strategies to find the levels against pure punishment.")
+    result.tables = lambda: _tables(listed, found, exact)
+    return result
+
+
+def _in_normal_form(listed: Listed, player: int, effort: Effort) -> _Punished:
+    payoffs = listed.normal.payoffs[player]
+    level = minmax_level(payoffs, player, effort)
+    mixtures = listed.matrix.in_kind((*level.punishment[:player], level.security, *level.punishment[player:]))
+    secured, held = level_bounds(payoffs, player, mixtures[player], mixtures[:player] + mixtures[player + 1 :])
+    actions = (*level.pure_punishment[:player], 0, *level.pure_punishment[player:])
+    pure = listed.matrix.in_kind(tuple(s.pure(np.array([a])) for s, a in zip(listed.matrix.spaces, actions)))
+    lower = min(held, secured if listed.game.players <= 2 else max(secured, level.lower))
+    return _Punished(lower, held, secured, listed.behaviours(mixtures), level.pure, listed.behaviours(pure))
+
+
+def _in_tree(listed: Listed, player: int, effort: Effort) -> _Punished:
+    own = listed.game.outcomes[player]
+    hostile = listed.game.paying(np.array([own, -own][:: 1 - 2 * player]))
+    profile = Search(hostile, effort, exactly=hostile.exact).run().profile
+    check = regrets(hostile, profile)
+    lower = check.payoffs[player] - check.regrets[1 - player]
+    return _Punished(lower, check.payoffs[player] + check.regrets[player], lower, profile)
+
+
+def _details(listed: Listed, player: int, found: _Punished, exact: bool) -> dict[str, Any]:
+    form = listed.form
+
+    def others(profile: Profile) -> dict[str, Any]:
+        return {
+            name: strategy_details(form, p, profile[p], exact) for p, name in enumerate(form.players) if p != player
+        }
+
+    return {
+        "pure": None if found.pure is None else shown(found.pure, exact),
+        "mixed": shown(found.mixed, exact),
+        "correlated": shown(found.correlated, exact),
+        "pure_punishment": found.pure_profile and others(found.pure_profile),
+        "punishment": others(found.profile),
+        "security": strategy_details(form, player, found.profile[player], exact),
+    }
+
+
+def _tables(listed: Listed, found: list[_Punished], exact: bool) -> list[Table]:
+    form, spaces = listed.form, listed.game.spaces
+    kinds = ("pure", "mixed", "correlated")[found[0].pure is None : 2 + (len(found) > 2)]
+    levels = [[name, *(shown(getattr(own, kind), exact) for kind in kinds)] for name, own in zip(form.players, found)]
+    plays = []
+    for player, own in enumerate(found):
+        for other, name in enumerate(form.players):
+            roles = {"secures": own.profile} if other == player else {"pure": own.pure_profile, "mixed": own.profile}
+            for role, profile in roles.items():
+                if profile:
+                    text = strategy_text(form, other, spaces[other], profile[other], exact)
+                    plays.append((form.players[player], name, role if other == player else f"punishes, {role}", text))
+    return [
+        Table("Levels", ("player", *kinds), levels),
+        Table("Strategies", ("level of", "player", "", "plays"), plays),
+    ]

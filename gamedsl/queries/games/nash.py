@@ -1,0 +1,92 @@
+"""One equilibrium, by the method that suits the game or by a named one."""
+
+from collections.abc import Callable
+from typing import Any
+
+from gamedsl.certificates.subgame import stage_gap
+from gamedsl.effort import Effort
+from gamedsl.forms.normal import NormalForm
+from gamedsl.forms.subgames import Subgames
+from gamedsl.linear import Program
+from gamedsl.queries.games.equilibria import Profiles, action_names, equilibrium_result, verdict
+from gamedsl.queries.games.subject import Listed, Subject
+from gamedsl.queries.model import Model
+from gamedsl.queries.programs import offers
+from gamedsl.queries.result import Result
+from gamedsl.registry import NotApplicable
+from gamedsl.solvers.games.choice import Search, subgame_perfect_profile
+from gamedsl.solvers.games.sequence_lp import sequence_program
+
+
+def by_structure(model: Model, effort: Effort, *, exact: bool = False, **unrolling: Any) -> Result:
+    listed = Subject(model, **unrolling).safest(exact)
+    exactly = exact or (listed.game.exact and listed.game.players <= 2)
+    found = Search(listed.game, effort, listed.form, exactly).run()
+    result = equilibrium_result(listed.form, [found.profile], effort, listed.game, exact)
+    result.method = found.method
+    return result
+
+
+def _named(method: str, constant_sum: bool = False, matrix: bool = False) -> Callable[..., Result]:
+    def run(model: Model, effort: Effort, *, exact: bool = False, solver: Any = None, **unrolling: Any) -> Result:
+        subject = Subject(model, **unrolling)
+        listed = subject.safest(exact, most=0)
+        _require(listed, constant_sum, matrix)
+        search = Search(listed.game, effort if constant_sum else effort.open_ended(), listed.form, exact, solver)
+        found = search.run([method])
+        judge = subject.safest(exact)
+        result = equilibrium_result(judge.form, [found.profile], effort, judge.game, exact)
+        if result.status == "optimal" or effort.expired() or solver is not None:
+            return result
+        safer = by_structure(model, effort, exact=exact, **unrolling)
+        safer.notes.append(f"The answer of {method} failed this check, so {safer.method} was used.")
+        return safer if safer.status == "optimal" else result
+
+    return run
+
+
+def _require(listed: Listed, constant_sum: bool, matrix: bool) -> None:
+    if matrix and not isinstance(listed.form, NormalForm):
+        raise NotApplicable("this method needs a matrix game, and this is a tree; leave `method` out")
+    if constant_sum and not listed.game.constant_sum:
+        raise NotApplicable("a linear program needs payoffs that always add up to the same, and these do not")
+
+
+def _program(model: Model, **unrolling: Any) -> Program:
+    listed = Subject(model, **unrolling).floats
+    _require(listed, constant_sum=True, matrix=False)
+    return sequence_program(listed.game, names=[["start", *action_names(listed.form, p)] for p in range(2)]).program
+
+
+lp = offers(_program)(_named("lp", constant_sum=True))
+simplex = _named("simplex", constant_sum=True, matrix=True)
+interior_point = _named("interior_point", constant_sum=True, matrix=True)
+cfr = _named("cfr")
+double_oracle = _named("double_oracle")
+lemke_howson = _named("lemke_howson", matrix=True)
+lcp = _named("lcp")
+homotopy = _named("homotopy")
+
+
+def subgame_perfect(model: Model, effort: Effort, *, exact: bool = False, **unrolling: Any) -> Result:
+    listed = Subject(model, **unrolling).safest(exact)
+    if isinstance(listed.form, NormalForm):
+        result = by_structure(model, effort, exact=exact, **unrolling)
+        result.notes.append("Everyone moves at once, so the game is its only subgame.")
+        result.details["subgames"] = 1
+        return result
+    game, subgames = listed.game, Subgames(listed.form)
+    profile = game.in_kind(subgame_perfect_profile(subgames, effort, exact or (game.exact and game.players <= 2)))
+    profiles = Profiles(listed.form, game, [profile], exact)
+    result = profiles.result(effort.tolerance, whole=True)
+    worst = float(stage_gap(subgames, profile))
+    if worst > effort.tolerance_or(0 if exact else 1e-7 * float(game.spreads.max())):
+        result.status = "bounded"
+    result.gap = max(worst, result.gap or 0.0)
+    count = result.details["subgames"] = int((subgames.is_root & (subgames.fan > 0)).sum())
+    result.notes.append(verdict(result, game))
+    if count <= 1:
+        result.notes.append("The game has no smaller subgame, so each of its equilibria is subgame perfect.")
+    elif result.status == "optimal":
+        result.notes.append(f"That holds in each of the {count:,} subgames, reached or not.")
+    return result

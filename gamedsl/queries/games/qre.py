@@ -1,0 +1,142 @@
+"""Logit quantal response equilibria, at one rationality or along the principal branch."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gamedsl.certificates.logit import check_logit, logs_of
+from gamedsl.diagnostics import ModelError, did_you_mean, listing
+from gamedsl.effort import Effort
+from gamedsl.forms.normal import NormalForm
+from gamedsl.forms.strategic import Profile, Strategic, strategic
+from gamedsl.ir.values import label
+from gamedsl.oracles.logit import Rationality
+from gamedsl.oracles.responses import regrets_of
+from gamedsl.queries.arguments import flag, number
+from gamedsl.queries.games.equilibria import Profiles, action_names
+from gamedsl.queries.games.profiles import Form, profile_details
+from gamedsl.queries.games.subject import Subject
+from gamedsl.queries.model import Model
+from gamedsl.queries.result import Result
+from gamedsl.registry import NotApplicable
+from gamedsl.solvers.games.logit import logit_branch
+
+RESIDUAL = 1e-7
+NEWTON_SEQUENCES = 300
+# The whole branch ends once its gap is this share of the payoffs' range, and at the latest at this rationality times it.
+NEARLY_NASH = 1e-6
+FAR = 1e6
+MOST_DRAWN_SEQUENCES = 300
+
+Branch = list[tuple[float, Profile]]
+
+
+def rationalities(form: Form, rationality: Any, choices: tuple[str, ...] = ()) -> Rationality:
+    """A number as it is; a map from choice names, or from players, as one for each player's information sets."""
+    if not isinstance(rationality, Mapping):
+        return number("rationality", rationality, 0, 1e300)
+    given = {label(name): number(f"rationality of {label(name)}", x, 1e-12, 1e300) for name, x in rationality.items()}
+    owners = np.arange(len(form.players)) if isinstance(form, NormalForm) else form.infosets.player
+    names = [form.players[owner] for owner in owners.tolist()]
+    if not given.keys() <= set(form.players):
+        names = list(choices or names) if isinstance(form, NormalForm) else list(form.infosets.choices)
+    known = list(dict.fromkeys(names))
+    for name in given.keys() - {*known, *form.players}:
+        raise ModelError(f"`rationality` names `{name}`, which is no choice", hint=did_you_mean(name, known, "choices"))
+    if missing := [name for name in known if name not in given]:
+        raise ModelError(f"`rationality` gives no value for {listing(missing)}")
+    values = np.array([given[name] for name in names])
+    return [values[owners == player] for player in range(len(form.players))]
+
+
+def qre_result(
+    form: Form,
+    profile: Profile,
+    rationality: Rationality,
+    effort: Effort,
+    agent: bool = False,
+    logs: Profile | None = None,
+    game: Strategic | None = None,
+) -> Result:
+    game = game or strategic(form)
+    check = check_logit(game, logs or logs_of(profile), rationality, agent)
+    result = Profiles(form, game, [profile]).result(None, whole=True)
+    passed = check.residual <= RESIDUAL if effort.tolerance is None else check.gap <= effort.tolerance
+    result.details |= {"residual": check.residual, "nash_gap": result.gap}
+    result.notes += [
+        f"{'Each' if passed else 'Not reached: each'} probability is within {check.residual:.2g} of the logit response.",
+        f"Fully rational players could gain {result.gap:.3g} in all.",
+    ]
+    result.status, result.gap, result.bounds = "optimal" if passed else "bounded", check.gap, None
+    if game.sequences <= MOST_DRAWN_SEQUENCES:
+        result.picture = lambda: _picture(form, _fine_branch(game, rationality, Effort(seed=0), agent))
+    return result
+
+
+def unless_newton_is_faster(model: Model, effort: Effort, **arguments: Any) -> Result:
+    if "rationality" in arguments and arguments.keys() <= {"rationality"} and not model.traits.has_state:
+        game = Subject(model).floats.game
+        if game.sequences > NEWTON_SEQUENCES and game.constant_sum:
+            raise NotApplicable("a constant-sum game has one logit equilibrium, which Newton's method finds sooner")
+    return path(model, effort, **arguments)
+
+
+def path(
+    model: Model,
+    effort: Effort,
+    *,
+    rationality: Any = None,
+    agent: bool = False,
+    branch: bool = False,
+    **unrolling: Any,
+) -> Result:
+    listed = Subject(model, **unrolling).floats
+    form, game, agent = listed.form, listed.game, flag("agent", agent)
+    effort.open_ended()
+    wanted = None if rationality is None else rationalities(form, rationality, _choices(model, form, rationality))
+    if whole := flag("branch", branch) or wanted is None:
+        points = _fine_branch(game, wanted, effort, agent)
+    else:
+        points = list(logit_branch(game, wanted, effort, agent))
+    reached, logs = points[-1]
+    result = qre_result(
+        form, tuple(map(np.exp, logs)), reached if wanted is None else wanted, effort, agent, logs, game
+    )
+    result.details["rationality"] = reached if wanted is None else rationality
+    if whole:
+        result.details["branch"] = lambda: [
+            {"rationality": at, "strategies": profile_details(form, tuple(map(np.exp, own)))} for at, own in points
+        ]
+        result.notes.insert(0, f"The branch has {len(points)} points; this is the last, at rationality {reached:.4g}.")
+        result.picture = lambda: _picture(form, points)
+    if wanted is None and effort.expired():
+        result.status = "bounded"
+    return result
+
+
+def _choices(model: Model, form: Form, rationality: Any) -> tuple[str, ...]:
+    """The name of each player's one choice, where a script's tree has been turned into a matrix."""
+    if not isinstance(rationality, Mapping) or not isinstance(form, NormalForm) or model.traits.has_state:
+        return ()
+    infosets = getattr(model.form(), "infosets", None)
+    return tuple(infosets.choices[h] for h in np.argsort(infosets.player).tolist()) if infosets else ()
+
+
+def _fine_branch(game: Strategic, rationality: Rationality | None, effort: Effort, agent: bool) -> Branch:
+    scale, points = float(game.spreads.max()), []
+    for at, logs in logit_branch(game, FAR / scale if rationality is None else rationality, effort, agent, fine=True):
+        points.append((at, logs))
+        far_enough = rationality is None and at * scale > 100
+        if far_enough and regrets_of(game, tuple(map(np.exp, logs))).gap < NEARLY_NASH * game.spreads.min():
+            break
+    return points
+
+
+def _picture(form: Form, points: Branch) -> Any:
+    from gamedsl.plots.strategies import draw_branch
+
+    players = range(len(form.players))
+    chances = [np.exp([logs[player] for _, logs in points]) for player in players]
+    names = [action_names(form, player) for player in players]
+    return draw_branch(form.players, names, np.array([at for at, _ in points]), chances)

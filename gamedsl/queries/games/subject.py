@@ -1,0 +1,100 @@
+"""The game that a query asks about, in floats or in rationals, as it is or in normal form."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gamedsl.diagnostics import ModelError
+from gamedsl.forms.normal import NormalForm
+from gamedsl.forms.rational import RATIONAL_SIZE, fractions
+from gamedsl.forms.reduced import Reduced, reduced_form
+from gamedsl.forms.strategic import MatrixGame, Profile, Strategic, strategic
+from gamedsl.forms.tree import GameTree
+from gamedsl.queries.arguments import flag, number, whole
+from gamedsl.queries.model import Model
+
+# Floats are not trusted with payoffs whose differences are under this share of the largest.
+FINEST = 1e-9
+
+
+@dataclass(eq=False)
+class Listed:
+    """A game in one kind of number."""
+
+    form: NormalForm | GameTree
+
+    @cached_property
+    def game(self) -> Strategic:
+        return strategic(self.form)
+
+    @cached_property
+    def reduced(self) -> Reduced | None:
+        return reduced_form(self.form) if isinstance(self.form, GameTree) else None
+
+    @property
+    def normal(self) -> NormalForm:
+        return self.form if isinstance(self.form, NormalForm) else self.reduced.form  # type: ignore[union-attr]
+
+    @cached_property
+    def matrix(self) -> MatrixGame:
+        return MatrixGame(self.normal.payoffs)
+
+    def behaviours(self, mixtures: Profile) -> Profile:
+        """A profile of the normal form as one of the game itself."""
+        return self.reduced.behaviours(mixtures) if self.reduced else mixtures
+
+
+class Subject:
+    def __init__(self, model: Model, horizon: Any = None, discount: Any = None) -> None:
+        self.model, self._unrolling = model, {}
+        if model.traits.has_state:
+            self._unrolling = {
+                "horizon": model.traits.horizon if horizon is None else whole("horizon", horizon),
+                "discount": None if discount is None else number("discount", discount, 0, 1),
+            }
+        elif horizon is not None or discount is not None:
+            raise ModelError(f"{model.name} is played once, so it takes no `horizon` or `discount`")
+
+    def _listed(self, exact: bool) -> Listed:
+        if not self._unrolling:
+            return Listed(self.model.game(exact))
+        tree = self.model.unrolled(**self._unrolling, exact=exact)
+        return Listed(tree.as_normal_form() or tree)
+
+    @cached_property
+    def floats(self) -> Listed:
+        return self._listed(exact=False)
+
+    @cached_property
+    def exact(self) -> Listed:
+        return self._listed(exact=True)
+
+    @cached_property
+    def rational(self) -> Listed:
+        """The exact game or, if it has irrational numbers, its floats as rationals."""
+        form = self.floats.form
+        try:
+            if self.exact.form.payoffs.shape == form.payoffs.shape:
+                return self.exact
+        except ModelError:
+            pass
+        if isinstance(form, GameTree):
+            form = replace(form, chance=fractions(form.chance))
+        return Listed(replace(form, payoffs=fractions(form.payoffs)))
+
+    def safest(self, exact: Any = False, most: int = RATIONAL_SIZE) -> Listed:
+        """In rationals if they are asked for, or if the game is small and floats could blur its payoffs."""
+        if flag("exact", exact):
+            return self.exact
+        outcomes = self.floats.game.outcomes
+        return self.rational if outcomes.shape[1] <= most and is_delicate(outcomes) else self.floats
+
+
+def is_delicate(outcomes: np.ndarray) -> bool:
+    ordered = np.sort(outcomes, axis=1)
+    steps, largest = ordered[:, 1:] - ordered[:, :-1], abs(ordered).max(axis=1, keepdims=True)
+    return bool(largest.max() >= 2**53 or ((steps > 0) & (steps < FINEST * largest)).any())

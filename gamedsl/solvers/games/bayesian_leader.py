@@ -1,0 +1,79 @@
+"""The leader's best commitment against several kinds of follower, as a mixed-integer program.
+
+For each kind, q picks a reply and z[i, j] stands for x[i] q[j]. The reply must pay the follower no less than any
+other. Where they fit, those rows are written for each reply apart, which is tight (Casorran et al. 2019).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gamedsl.effort import Effort
+from gamedsl.linear import Program
+from gamedsl.solvers.games.multiple_lps import induce
+
+TIGHT_NONZEROS = 400_000
+
+
+@dataclass(frozen=True, eq=False)
+class LeaderProgram:
+    program: Program
+    lottery: np.ndarray
+    picks: list[np.ndarray]  # for each kind, the columns of q
+    replies: list[np.ndarray]  # and the replies that they stand for
+
+
+def leader_program(payoffs: list[np.ndarray], scale: float = 1.0) -> LeaderProgram:
+    program = Program("commitment", maximize=True)
+    x = program.variables("commit", payoffs[0].shape[1])
+    program.constraints("total", terms=[(1, x)], equal=1)
+    replies, picks = [_worth_trying(table) for table in payoffs], []
+    tight = len(x) * sum(len(own) ** 2 for own in replies) <= TIGHT_NONZEROS
+    for kind, (table, own) in enumerate(zip(payoffs, replies), 1):
+        leader, follower = table[:, :, own]
+        follower = (follower - follower.max(axis=1, keepdims=True)) / (np.ptp(follower, axis=1).max() or 1)
+        z = program.variables(f"joint_{kind}", *leader.shape, cost=leader / scale)
+        q = program.variables(f"reply_{kind}", len(own), upper=1, integer=True)
+        program.constraints(f"commits_{kind}", len(x), terms=[(1, z), (-1, x[:, None])], equal=0)
+        program.constraints(f"replies_{kind}", len(own), terms=[(1, z.T), (-1, q[:, None])], equal=0)
+        if tight:
+            margins = follower.T[:, None] - follower.T
+            program.constraints(f"best_{kind}", len(own), len(own), terms=[(margins, z.T[:, None])], lower=0)
+        else:
+            earned = program.variables(f"earned_{kind}", lower=-np.inf)
+            program.constraints(f"earns_{kind}", terms=[(follower.ravel(), z.ravel()), (-1, earned)], equal=0)
+            program.constraints(f"best_{kind}", len(own), terms=[(1, earned), (-follower.T, x)], lower=0)
+        picks.append(q)
+    return LeaderProgram(program, x, picks, replies)
+
+
+def _worth_trying(table: np.ndarray) -> np.ndarray:
+    """The replies but for those that another beats: always for the follower, or never worse for either player."""
+    kept = np.ones(table.shape[2], bool)
+    for reply in range(len(kept)):
+        kept[reply] = False
+        others, own = table[:, :, kept], table[:, :, [reply]]
+        kept[reply] = not ((others[1] > own[1]).all(axis=0) | (others >= own).all(axis=(0, 1))).any()
+    return np.flatnonzero(kept)
+
+
+def bayesian_commitment(
+    payoffs: list[np.ndarray], effort: Effort, solver: str | None = None
+) -> tuple[np.ndarray, tuple[int, ...], float]:
+    """The lottery, each kind's reply, and the program's bound on the leader's payoff."""
+    scale = sum(float(abs(table[0]).max()) for table in payoffs) or 1.0
+    built = leader_program(payoffs, scale)
+    gap = effort.tolerance_or(1e-8 * scale) / scale / 2
+    solution = built.program.solve(effort, solver, gap=gap, options={"mip_feasibility_tolerance": 1e-9})
+    bound = min(solution.bound * scale, sum(table[0].max(axis=1) for table in payoffs).max())  # type: ignore[union-attr]
+    if solution.feasible:
+        replies = tuple(int(own[solution.values[q].argmax()]) for q, own in zip(built.picks, built.replies))
+        # The program keeps its rows only roughly, so the lottery for these replies is found again.
+        aim = np.sum([table[0, :, reply] for table, reply in zip(payoffs, replies)], axis=0)
+        rivals = np.hstack([table[1] - table[1][:, [reply]] for table, reply in zip(payoffs, replies)])
+        if best := induce(aim, rivals, Effort(seed=0))[0]:
+            return best.chances, replies, bound
+    favourites = [np.lexsort(table)[:, -1] for table in payoffs]
+    rows = np.arange(len(built.lottery))
+    row = int(np.sum([table[0, rows, own] for table, own in zip(payoffs, favourites)], axis=0).argmax())
+    return (rows == row).astype(float), tuple(int(own[row]) for own in favourites), bound

@@ -1,0 +1,123 @@
+"""Lists of equilibria: complete where a method proves it, else those that many starts find."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, combinations, islice, product
+
+import numpy as np
+
+from gamedsl.effort import Effort
+from gamedsl.forms.rational import RATIONAL_SIZE
+from gamedsl.forms.reduced import strategy_count
+from gamedsl.forms.strategic import MatrixGame, Profile, Strategic
+from gamedsl.oracles.responses import regrets_of
+from gamedsl.solvers.games.dominance import eliminate
+from gamedsl.solvers.games.extreme import MOST_EQUILIBRIA, Enumeration, extreme_equilibria
+from gamedsl.solvers.games.homotopy import homotopy
+from gamedsl.solvers.games.lemke_howson import lemke_howson
+from gamedsl.solvers.games.optimal_face import extreme_plans
+from gamedsl.solvers.games.polish import Polisher
+from gamedsl.solvers.games.pure import pure_cells, pure_profile
+from gamedsl.solvers.games.sequence_lcp import sequence_lcp
+
+# A game with m and n actions has up to comb(m + n, m) bases, of which a small power are feasible.
+MOST_BASES = 2e14
+MOST_CONSTANT_SUM_BASES = 2e8
+MOST_CELLS = 10**6
+STARTS = 1500
+DIGITS = 6
+
+
+def is_listable(game: Strategic) -> bool:
+    return math.prod(strategy_count(space) for space in game.spaces) <= MOST_CELLS
+
+
+def enumerated(game: MatrixGame, exact: Callable[[], MatrixGame], effort: Effort) -> Enumeration | None:
+    """All extreme equilibria, if strict dominance leaves a choice to two players at most, and not too large a one."""
+    alive = [np.arange(size) for size in game.payoffs.shape[1:]]
+    if game.players != 2 or _bases(alive) > MOST_CONSTANT_SUM_BASES:
+        small = game.outcomes.shape[1] <= RATIONAL_SIZE
+        alive = eliminate((exact() if small else game).payoffs, effort, weak=False, mixed=small).survivors
+    pair = sorted(np.argsort([-len(own) for own in alive], kind="stable")[:2].tolist())
+    sizes = [len(alive[player]) for player in pair]
+    most = MOST_CONSTANT_SUM_BASES if game.constant_sum and not game.exact else MOST_BASES
+    if len(pair) == 1:
+        return Enumeration([pure_profile(game, cell) for cell in pure_cells(exact().payoffs).tolist()], True)
+    if math.prod(map(len, alive)) > math.prod(sizes) or _bases([alive[player] for player in pair]) > most:
+        return None
+
+    def narrowed(whole: MatrixGame) -> np.ndarray:
+        return whole.payoffs[np.ix_(pair, *alive)].reshape(2, *sizes)
+
+    listed = extreme_equilibria(narrowed(game).astype(float), lambda: narrowed(exact()), effort, game.exact)
+    profiles = []
+    for mixtures in listed.profiles:
+        profile = tuple(np.zeros(space.count - 1, mixtures[0].dtype) for space in game.spaces)
+        for player, own in enumerate(profile):
+            own[alive[player]] = mixtures[pair.index(player)] if player in pair else 1
+        profiles.append(profile)
+    return Enumeration(profiles, listed.complete)
+
+
+def _bases(alive: list[np.ndarray]) -> int:
+    return math.comb(len(alive[0]) + len(alive[1]), len(alive[0]))
+
+
+def passing(game: Strategic, profiles: Iterable[Profile], tolerance: float | None) -> list[Profile]:
+    return [profile for profile in profiles if regrets_of(game, profile).within(tolerance)]
+
+
+def distinct(profiles: Iterable[Profile]) -> list[Profile]:
+    kept: dict[tuple[object, ...], Profile] = {}
+    for profile in profiles:
+        kept.setdefault(tuple(map(strategy_key, profile)), profile)
+    return list(kept.values())
+
+
+def strategy_key(behaviour: np.ndarray) -> object:
+    # The odd offset keeps round probabilities away from the edges between two keys.
+    return tuple(behaviour) if behaviour.dtype == object else np.rint(behaviour * 10**DIGITS + 0.137).tobytes()
+
+
+def optimal_pairs(game: Strategic, effort: Effort) -> Enumeration:
+    """In a constant-sum game any two optimal plans are an equilibrium."""
+    (rows, all_rows), (columns, all_columns) = (extreme_plans(game, player, effort) for player in range(2))
+    pairs = islice(product(rows, columns), MOST_EQUILIBRIA)
+    return Enumeration([game.profile(plans) for plans in pairs], all_rows and all_columns)
+
+
+def sampled(game: Strategic, effort: Effort) -> Enumeration:
+    """The equilibria that paths and Newton's method reach from many starts. Only those that pass the check are kept."""
+    found: Iterable[Profile]
+    if game.players != 2:
+        found = chain(_polished_starts(game, effort), homotopy(game, effort, paths=3))
+    elif isinstance(game, MatrixGame):
+        found = lemke_howson(game, effort, rounds=3)
+    else:
+        found = (vertex.profile for vertex in sequence_lcp(game, effort, tries=30))
+    if isinstance(game, MatrixGame):
+        found = chain((pure_profile(game, cell) for cell in pure_cells(game.payoffs)[:STARTS].tolist()), found)
+    return Enumeration(distinct(game.profile(game.plans(own)) for own in passing(game, found, effort.tolerance)), False)
+
+
+def _polished_starts(game: Strategic, effort: Effort) -> Iterator[Profile]:
+    """Starts in the middle of every support, the small ones first, and then at random."""
+    polisher, rng = Polisher(game.centred(game.spreads)), np.random.default_rng(0)
+    starts = max(10, min(STARTS, int(3e9 / (2 * game.sequences) ** 3)))
+    supports = [list(islice(_supports(space.count - 1), starts)) for space in game.spaces]
+    centres = product(*supports) if isinstance(game, MatrixGame) and math.prod(map(len, supports)) <= starts else ()
+    scattered = (
+        [rng.random(space.count - 1) ** rng.choice([1, 4, 12]) for space in game.spaces] for _ in range(starts)
+    )
+    for done, weights in enumerate(islice(chain(centres, scattered), min(starts, 4 * math.prod(map(len, supports))))):
+        if effort.expired():
+            return
+        effort.progress(f"{done:,} starts")
+        if profile := polisher.polished(game.profile([np.append(1.0, own) for own in weights]), effort, patience=6):
+            yield profile
+
+
+def _supports(size: int) -> Iterator[np.ndarray]:
+    for count in range(1, max(size, 1) + 1):
+        for support in combinations(range(max(size, 1)), count):
+            yield np.isin(np.arange(size), support)

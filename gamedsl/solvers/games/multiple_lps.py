@@ -1,0 +1,91 @@
+"""The leader's best commitment by a linear program for each reply (Conitzer and Sandholm 2006).
+
+Replies are tried in the order of their bounds, and each program's prices tighten the bounds of all the others.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gamedsl.effort import Effort
+from gamedsl.solvers.games.lottery import VIOLATED, BestLottery, LotteryProgram
+
+CUTS_AT_ONCE = 25
+SCALES = np.array([1, 2, 8, 64])
+
+
+@dataclass(frozen=True, eq=False)
+class Led:
+    """The lottery and the reply to it. The rest is what `commitment_bound` takes."""
+
+    lottery: np.ndarray
+    reply: int
+    prices: np.ndarray
+    totals: np.ndarray
+    rows: np.ndarray
+
+
+class _Bounds:
+    """For each reply, the lowest bound so far on the leader's payoff, and the mixture and scale that prove it."""
+
+    def __init__(self, payoffs: np.ndarray) -> None:
+        self.leader, self.follower = payoffs
+        width = self.leader.shape[1]
+        self.values, self.mixtures = self.leader.max(axis=0), [np.ones(width, payoffs.dtype)]
+        self.totals, self.rows = np.zeros(width, payoffs.dtype), np.zeros(width, np.int64)
+
+    def tighten(self, prices: np.ndarray, floor: Any) -> None:
+        if not (total := prices.sum()) > 0:
+            return
+        self.mixtures.append(prices)
+        open_ = np.flatnonzero(self.values > floor)
+        margins = self.follower[:, open_] - (self.follower @ prices / total)[:, None]
+        for scale in total / SCALES:
+            values = (self.leader[:, open_] + scale * margins).max(axis=0)
+            better = values < self.values[open_]
+            chosen = open_[better]
+            self.values[chosen], self.totals[chosen], self.rows[chosen] = values[better], scale, len(self.mixtures) - 1
+
+
+def multiple_lps(payoffs: np.ndarray, effort: Effort) -> Led:
+    """`payoffs` are the leader's and the follower's by (leader's strategy, reply). Ties go to the leader."""
+    leader, follower = payoffs
+    exact = payoffs.dtype == object
+    slack = 0 if exact else 1e-10 * float(np.ptp(leader))
+    answered = np.where(follower == follower.max(axis=1, keepdims=True), leader, leader.min() - abs(leader.min()) - 1)
+    row, reply = map(int, np.unravel_index(answered.argmax(), answered.shape))
+    lottery, value = (np.arange(len(leader)) == row).astype(int), leader[row, reply]
+    bounds, untried = _Bounds(payoffs), np.ones(leader.shape[1], bool)
+    while len(open_ := np.flatnonzero(untried & (bounds.values > value + slack))) and not effort.expired():
+        effort.progress(f"{len(open_):,} replies left, value {float(value):.6g}")
+        trial = int(open_[bounds.values[open_].argmax()])
+        untried[trial] = False
+        best, prices = induce(leader[:, trial], follower - follower[:, [trial]], effort, value + slack)
+        bounds.tighten(prices, value)
+        if best is not None and best.chances @ leader[:, trial] > value:
+            lottery, reply, value = best.chances, trial, best.chances @ leader[:, trial]
+    return Led(lottery, reply, np.array(bounds.mixtures), bounds.totals, bounds.rows)
+
+
+def induce(aim: np.ndarray, rivals: np.ndarray, effort: Effort, floor: Any = -np.inf) -> tuple[BestLottery | None, Any]:
+    """The best lottery under which no column of `rivals` gains, if it beats `floor`; and the columns' prices."""
+    program, added = LotteryProgram(aim[None]), np.zeros(0, np.int64)
+    tolerance = 0 if program.exact else VIOLATED
+    sizes = abs(rivals).max(axis=0)
+    prices, chances = np.zeros(rivals.shape[1], rivals.dtype), (np.arange(len(aim)) == aim.argmax()).astype(int)
+    best = BestLottery(chances, prices[:0], prices[:0], 0)
+    while True:
+        gains = best.chances @ rivals
+        gains[added] = 0
+        violated = np.flatnonzero(gains > tolerance * sizes)
+        if not len(violated):
+            return best, prices
+        fresh = violated[np.argsort(-gains[violated])[:CUTS_AT_ONCE]]
+        program.add(rivals[:, fresh].T)
+        if effort.expired() or (solved := program.solve(effort)) is None:
+            return None, prices
+        best, added = solved, np.append(added, fresh)
+        prices[added] = best.prices
+        if best.excess > tolerance or best.chances @ aim <= floor:
+            return None, prices
