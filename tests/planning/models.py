@@ -63,3 +63,13 @@ def random_pomdp(seed, states=3, actions=2, observations=2, ends=0):
     rng = np.random.default_rng(seed)
     P = random_chances(rng, (states, actions, states + ends), 3)
     return P, random_chances(rng, (actions, states + ends, observations), 3), rng.normal(size=(states, actions))
+
+
+def tiger(once=False):
+    """Listen, open the left door, or open the right one. Played `once`, opening ends it and nothing is discounted."""
+    opened = np.array([[0, 0, 1.0]] * 2) if once else np.full((2, 2), 0.5)
+    size = opened.shape[1]
+    seen = np.full((3, size, 2), 0.5)
+    seen[0, :2] = [[0.85, 0.15], [0.15, 0.85]]
+    R = np.array([[-1.0, -100, 10], [-1, 10, -100]])
+    return hidden(np.stack([np.eye(2, size), opened, opened], axis=1), seen, R, 1.0 if once else 0.95)

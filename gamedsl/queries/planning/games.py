@@ -13,6 +13,7 @@ from gamedsl.forms.labels import Lazy, picked
 from gamedsl.forms.markov import MarkovModel
 from gamedsl.forms.mdp import ROUNDING, Decisions, facing
 from gamedsl.forms.policies import StatePolicy
+from gamedsl.oracles.reachability import Inflows
 from gamedsl.queries.model import Model
 from gamedsl.queries.planning.common import NO_ACTION, bounded, listed, timing
 from gamedsl.queries.policy import Policy
@@ -100,7 +101,9 @@ def _reply(form: MarkovModel, answer: GameAnswer, player: int, effort: Effort) -
         return float(form.start @ best_response(form, tables, effort).values)
     problem, guess = facing(form, tables, player)[0], answer.values * (1 - 2 * player)
     most = ceiling(problem, guess)
-    if form.discount < 1 or most <= problem.at_start(guess):
+    if form.discount < 1 or (
+        most <= problem.at_start(guess) and len(Inflows.of_states(problem).peeled()) == len(guess)
+    ):
         return most
     try:
         return ceiling(problem, solve_mdp(problem, effort).values)

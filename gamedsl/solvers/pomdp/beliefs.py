@@ -14,6 +14,7 @@ from gamedsl.solvers.pomdp.plans import Plan, backed_up
 
 NEGLIGIBLE = 1e-200  # a smaller chance has no inverse to speak of
 KEY_BITS = np.uint64(14)  # of a weight's last bits, in which two beliefs may differ and still count as one
+RECENT = 0.75  # a plan is kept if it was last used after this share of the backups
 PLAIN_STEPS = 250_000
 
 
@@ -42,6 +43,7 @@ class Node:
         "best",
         "bounds",
         "children",
+        "earned",
         "groups",
         "link",
         "lower",
@@ -67,7 +69,7 @@ class Node:
         self.lower, self.best = np.full(count, -np.inf), np.empty(count, object)
         self.bounds, self.link = np.zeros((count, 3)), np.zeros(count, np.int64)
         self.children: dict[int, Node] = {}
-        self.worths = self.rewards
+        self.worths = self.earned = self.rewards
         self.regroup()
 
     def regroup(self) -> None:
@@ -97,8 +99,8 @@ class Beliefs:
     def __init__(self, discount: float, slack: float) -> None:
         """A bound that moves by less than `slack` counts as unchanged."""
         self.discount, self.slack = discount, slack
-        self.now, self.work, self.size = 0, 0.0, 0
-        self.nodes: list[Node] = []
+        self.now = self.count = self.changes = 0  # backups, nodes, and improvements of a bound
+        self.work = self.size = 0.0  # steps of the kernels, and bytes
 
     def node(self, place: Place, states: np.ndarray, weights: np.ndarray) -> Node:
         """The node of a belief, which need not add up to 1."""
@@ -110,7 +112,7 @@ class Beliefs:
         if key not in place.nodes:
             columns = self._columns(place, states, weights)
             node = place.nodes[key] = Node(place, states, weights, columns)
-            self.nodes.append(node)
+            self.count += 1
             self.size += 2000 + 40 * len(states) + 80 * len(node.slots)
             self.back_up(node, columns)
         return place.nodes[key]
@@ -132,14 +134,16 @@ class Beliefs:
                 self._refresh(node, after, run, (place.first_column, place.arrival, columns))
         node.seen, self.now = self.now, self.now + 1
         node.worths = node.rewards + self.discount * np.bincount(node.option, node.bounds[:, 0])[:options]
-        earned = node.rewards + self.discount * np.bincount(node.option, node.lower)[:options]
+        node.earned = earned = node.rewards + self.discount * np.bincount(node.option, node.lower)[:options]
         option, upper = int(earned.argmax()), node.worths.max()
         if earned[option] > node.lower[-1] + self.slack:
             node.lower[-1], node.best[-1] = earned[option], self._plan(node, option)
             self.add(place, node.plan)
+            self.changes += 1
         if upper < node.bounds[-1, 0] - self.slack:
             node.bounds[-1], node.link[-1] = (upper, 1, 0), node.point
             place.points.value[node.point], place.points.changed[node.point], place.changed = upper, self.now, self.now
+            self.changes += 1
         elif node.link[-1] != node.point:
             place.points.changed[node.point] = NEVER
         beaten = node.worths < min(node.lower[-1], upper) - self.slack
@@ -156,7 +160,7 @@ class Beliefs:
             self.prune(place)
 
     def prune(self, place: Place) -> None:
-        """Gives each node of a place its best plan, and forgets the plans that none has."""
+        """Gives each node of a place its best plan, and forgets those that none has and that no slot took lately."""
         points, plans = place.points, place.plans
         if not points.count:
             return
@@ -165,7 +169,9 @@ class Beliefs:
         scan(points.rows(), np.arange(points.count), plans.table, 0, plans.count, lower, best)
         for node, value, plan in zip(place.nodes.values(), lower.tolist(), plans.plans[best]):
             node.lower[-1], node.best[-1] = value, plan
-        plans.keep(np.unique(best))
+        kept = (plans.used[: plans.count] > RECENT * self.now) | (plans.born[: plans.count] == 0)
+        kept[best] = True
+        plans.keep(np.flatnonzero(kept))
         place.pruned_at = plans.count
 
     def _refresh(self, node: Node, place: Place, run: slice, rows: tuple) -> None:
@@ -176,6 +182,7 @@ class Beliefs:
             scan = self._kernel(best_plans, len(asked) * len(plans.table) * (plans.count - begin + 4))
             scan(rows, asked, plans.table, begin, plans.count, node.lower[run], best)
             np.copyto(node.best[run], plans.plans[best], where=best >= 0)
+            plans.used[best] = self.now
         scan = self._kernel(sawtooth, len(asked) * (4 * len(plans.table) + 2 * points.count))
         scan(rows, asked, points.arrays(), points.count, node.seen, node.bounds[run], node.link[run])
 

@@ -29,18 +29,22 @@ class Plans:
     def __init__(self, width: int) -> None:
         self.count = 0
         self.plans, self.born, self.table = np.empty(0, object), np.zeros(0, np.int64), np.zeros((width, 0))
+        self.used = np.zeros(0, np.int64)  # when each was last found best
 
     def add(self, plan: Plan, now: int) -> None:
         at, self.count = self.count, self.count + 1
         if at == len(self.plans):
-            self.plans, self.born, self.table = (grown(a, self.count) for a in (self.plans, self.born, self.table))
-        self.plans[at], self.born[at], self.table[:, at] = plan, now, plan.vector
+            self.plans, self.born, self.used, self.table = (grown(array, self.count) for array in self._arrays())
+        self.plans[at], self.born[at], self.used[at], self.table[:, at] = plan, now, NEVER, plan.vector
 
     def keep(self, positions: np.ndarray) -> None:
         self.count = len(positions)
-        for array in (self.plans, self.born, self.table):
+        for array in self._arrays():
             array[..., : self.count] = array[..., positions]
         self.plans[self.count :] = None
+
+    def _arrays(self) -> tuple[np.ndarray, ...]:
+        return self.plans, self.born, self.used, self.table
 
 
 class Points:

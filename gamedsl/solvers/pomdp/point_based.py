@@ -7,8 +7,8 @@ so far, which is what a discount near 1 needs.
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
+from random import Random
 
 import numpy as np
 
@@ -31,13 +31,12 @@ from gamedsl.solvers.pomdp.plans import (
     repeating_plans,
 )
 
-AMBITION = float(os.environ.get("AMB", 0.5))  # a trial sets out to leave this share of the gap
-CORNERS = float(os.environ.get("COR", 0.2))
-GROWTH = float(os.environ.get("GRO", 1.3))
-POWER = float(os.environ.get("POW", 1))
-GREEDY = float(os.environ.get("GRE", 0))
-RESCAN = int(os.environ.get("RES", 1))
-LOOP = float(os.environ.get("LOOP", 1))
+AMBITION = 0.3, 0.95  # a trial sets out to leave a share of the gap from this range
+CORNERS = 0.3  # the share of trials after which one starts at a corner, on which the whole upper bound leans
+WARY = 0.3  # the share of trials that weigh the lower bound too, and so refine the policy as it stands
+GROWTH = 1.3  # of the backups, between two settlings
+IDLE_TRIALS = 300  # so many in a row that change nothing end the search
+LOOPING = 0.05  # the share of the work that goes to evaluating loops
 
 
 class Search:
@@ -51,30 +50,27 @@ class Search:
         self.roots = [self.beliefs.node(first[b.number], np.arange(b.width), chances) for b, chances in blocks.openings]
         self.chances = np.array([chances.sum() for _, chances in blocks.openings])
         self.history: list[tuple[float, float, float]] = []
-        self.rng = np.random.default_rng(0)
+        self.rng = Random(0)  # the same search every time
         self.settled_at = self.looping = 0
-        self.corner_weights: dict[Place, np.ndarray] = {}
 
     def run(self, backups: float = np.inf) -> bool:
         """Searches until it has made so many backups in all. It tells whether the gap is closed."""
-        beliefs, room = self.beliefs, memory_budget() / 2
+        beliefs, room, idle = self.beliefs, memory_budget() / 2, 0
         while True:
             lower, upper = self._record()
             if upper - lower <= 0.98 * self.tolerance(lower):
                 return True
-            if self.effort.expired() or beliefs.now >= backups or beliefs.size > room:
+            if self.effort.expired() or beliefs.now >= backups or beliefs.size > room or idle > IDLE_TRIALS:
                 return False
+            self.effort.progress(f"value from {lower:.6g} to {upper:.6g}, {beliefs.count:,} beliefs")
+            before = beliefs.count, beliefs.changes
             if self.form.horizon is None and beliefs.now > GROWTH * self.settled_at + 10:
                 self._settle()
-                continue
-            gaps = self.chances * [root.gap for root in self.roots]
-            root = self.roots[int(gaps.argmax())]
-            path = self._trial(root, AMBITION * root.gap)
-            if self.form.horizon is None and self.rng.random() < CORNERS:
-                node = path[self.rng.integers(len(path))]
-                states, weights = node.place.points.belief(node.point)
-                corner = beliefs.node(node.place, states[[self._draw(weights)]], np.ones(1))
-                self._trial(corner, AMBITION * corner.gap)
+            else:
+                widest = np.argsort(self.chances * [-root.gap for root in self.roots])
+                for root in widest[: 1 + len(widest) // 8].tolist():
+                    self._explore(self.roots[root])
+            idle = idle + 1 if before == (beliefs.count, beliefs.changes) else 0
 
     def answer(self) -> PomdpAnswer:
         firsts = [root.plan for root in self.roots]
@@ -90,32 +86,42 @@ class Search:
         totals = weights.cumsum()
         return int(totals.searchsorted(self.rng.random() * totals[-1]))
 
-    def _trial(self, node: Node, enough: float) -> list[Node]:
-        path, beliefs = [node], self.beliefs
+    def _explore(self, root: Node) -> None:
+        path = self._trial(root, root.gap)
+        if self.form.horizon is None and self.rng.random() < CORNERS:
+            node = self.rng.choice(path)
+            states, weights = node.place.points.belief(node.point)
+            corner = self.beliefs.node(node.place, states[[self._draw(weights)]], np.ones(1))
+            self._trial(corner, max(corner.gap, root.gap))
+
+    def _trial(self, node: Node, gap: float) -> list[Node]:
+        path, beliefs, rng = {node: None}, self.beliefs, self.rng
+        enough, greedy = rng.uniform(*AMBITION) * gap, rng.random() < 0.5
+        hope = rng.uniform(0.001, 0.5) if rng.random() < WARY else 1.0
+        shrink = min(self.form.discount, 1 - 1 / (100 + beliefs.now / 100)) or ROUNDING
         while not self.effort.expired():
-            enough /= min(self.form.discount, 0.99)
+            enough /= shrink
             if node.seen < beliefs.now - 1:
                 beliefs.back_up(node)
-            own = np.flatnonzero(node.option == node.worths.argmax())
+            promise = node.worths if hope == 1 else hope * node.worths + (1 - hope) * node.earned
+            own = np.flatnonzero(node.option == promise.argmax())
             excess = node.bounds[own, 0] - node.lower[own] - enough * node.mass[own]
             if not len(own) or excess.max() <= 0:
                 break
-            pick = excess.argmax() if self.rng.random() < GREEDY else self._draw(np.maximum(excess, 0) ** POWER)
-            node = beliefs.child(node, int(node.slots[own[pick]]))
-            if node in path:
+            pick = excess.argmax() if greedy else self._draw(np.maximum(excess, 0))
+            if (node := beliefs.child(node, int(node.slots[own[pick]]))) in path:
                 break
-            path.append(node)
-        for node in reversed(path[:-1]):
-            beliefs.back_up(node)
-        return path
+            path[node] = None
+        for passed in list(path)[-2::-1]:
+            beliefs.back_up(passed)
+        return list(path)
 
     def _settle(self) -> None:
         beliefs = self.beliefs
         self.settled_at = beliefs.now
         beliefs.now += 1
         self._settle_upper()
-        if LOOP:
-            self._settle_lower()
+        self._settle_lower()
         for root in self.roots:
             beliefs.back_up(root)
 
@@ -127,7 +133,7 @@ class Search:
             self.beliefs.prune(place)
         plans = closure([root.plan for root in self.roots], latest)
         entries = sum(len(plan.block.flows[plan.option][0]) for plan in plans)
-        if self.looping + 100 * entries > LOOP * 0.05 * self.beliefs.work + 1e7:
+        if self.looping + 100 * entries > LOOPING * self.beliefs.work + 1e7:
             return
         self.looping += 100 * entries
         lower, upper = self._record()
@@ -163,8 +169,7 @@ class Search:
             points, own = place.points, slice(begin, begin + place.points.count)
             points.value[: points.count] = values[own]
             changed = points.changed[: points.count]
-            if RESCAN:
-                changed[(values[own] < before[own]) & (changed >= 0)] = self.beliefs.now
+            changed[(values[own] < before[own]) & (changed >= 0)] = self.beliefs.now
             points.lower_corners()
             place.changed = self.beliefs.now
 
