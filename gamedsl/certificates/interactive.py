@@ -1,6 +1,7 @@
 """What a plan is worth among other agents, found by running it forward and not from the search's values."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,23 +10,26 @@ from gamedsl.forms.markov import MarkovModel
 from gamedsl.forms.stages import Stages
 
 
-def plan_value(stages: Stages, plan: Plan, shares: np.ndarray) -> float:
-    """The expected reward of a plan that starts in each belief with the chance in `shares`."""
+def occupancy(stages: Stages, plan: Plan, shares: np.ndarray) -> Iterator[np.ndarray]:
+    """Per step (nodes, interactive states): the chances, for a plan that starts in each belief by its share."""
     mass = np.zeros((len(plan.acts[0]), stages.steps[0].size))
     np.add.at(mass, plan.roots, shares[:, None] * stages.starts)
-    total = 0.0
-    for time, (stage, acts, follow) in enumerate(zip(stages.steps, plan.acts, plan.follow)):
-        total += stages.discount**time * float((mass @ stage.rewards * acts).sum())
-        if not stage.blocks:
-            break
+    yield mass
+    for time, (stage, acts, follow) in enumerate(zip(stages.steps[:-1], plan.acts, plan.follow)):
         nodes, size = len(plan.acts[time + 1]), stages.steps[time + 1].size
         later = np.zeros(nodes * size)
         for block in stage.blocks:
             rows = np.flatnonzero(acts[:, block.action])
             cells = follow[rows, block.branch].astype(np.int64)[:, None] * size + block.targets
             np.add.at(later, cells.ravel(), (acts[rows, block.action, None] * mass[rows] @ block.matrix).ravel())
-        mass = later.reshape(nodes, size)
-    return total
+        yield (mass := later.reshape(nodes, size))
+
+
+def plan_value(stages: Stages, plan: Plan, shares: np.ndarray) -> float:
+    steps = enumerate(zip(occupancy(stages, plan, shares), stages.steps, plan.acts))
+    return sum(
+        stages.discount**time * float((mass @ stage.rewards * acts).sum()) for time, (mass, stage, acts) in steps
+    )
 
 
 def bounds_against_anyone(model: InteractiveModel, shares: np.ndarray) -> tuple[float, float]:

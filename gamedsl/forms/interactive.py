@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gamedsl.diagnostics import Span
+from gamedsl.forms.markov import MarkovModel
 from gamedsl.forms.sparse import Sparse
 from gamedsl.forms.viewpoint import Viewpoint
 
@@ -41,7 +41,6 @@ class Cast:
     viewpoint: Viewpoint
     sources: tuple[InteractiveModel | Crowd, ...]
     labels: tuple[str, ...]
-    span: Span | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +67,17 @@ class InteractiveModel:
     labels: tuple[str, ...]  # per belief
     prior: Rows  # its nodes are positions in the casts
     others: tuple[Cast, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Society:
+    """The truth of a simulation: a world, a cast for every player, and the chances of the states and the models."""
+
+    world: MarkovModel
+    horizon: int
+    discount: float
+    casts: tuple[Cast, ...]
+    prior: Rows
 
 
 def planners(casts: tuple[Cast, ...]) -> list[InteractiveModel]:

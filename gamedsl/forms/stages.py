@@ -33,6 +33,7 @@ class Block:
 
 @dataclass(frozen=True, eq=False)
 class Stage:
+    states: np.ndarray  # the world's, in each interactive state
     rewards: np.ndarray  # (interactive states, actions); an action that is no option there costs more than any plan
     blocks: list[Block]  # sorted by branch; none in the last stage
 
@@ -108,8 +109,13 @@ def _entries(matrix: Sparse, rows: np.ndarray, time: int) -> tuple[np.ndarray, n
     return np.repeat(np.arange(len(rows)), counts), ranges(matrix.indptr[rows], counts)
 
 
-def unfold(viewpoint: Viewpoint, crowds: Sequence[Crowd], prior: Rows, horizon: int, discount: float) -> Stages:
-    """Lists the interactive states that can be reached from a `prior` over states and models."""
+def unfold(
+    viewpoint: Viewpoint, crowds: Sequence[Crowd], prior: Rows, horizon: int, discount: float, aftermath: bool = False
+) -> Stages:
+    """Lists the interactive states that can be reached from a `prior` over states and models.
+
+    With `aftermath`, what follows the last action is listed too, as a stage that pays nothing.
+    """
     world, actions = viewpoint.world, len(viewpoint.actions)
     pay = world.rewards[:, viewpoint.player]
     scale = float(np.abs(pay).max(initial=0)) or 1.0
@@ -123,14 +129,15 @@ def unfold(viewpoint: Viewpoint, crowds: Sequence[Crowd], prior: Rows, horizon: 
         action, shape = viewpoint.of_choice[choice], (len(rows.state), actions)
         rewards = _summed(row, action, chance * pay[choice], shape)
         rewards[~viewpoint.options[rows.state]] = -1e9 * scale * horizon
-        blocks = []
-        if time < horizon - 1:
+        states, blocks = rows.state, []
+        if aftermath or time < horizon - 1:
             after, entry = outcomes(world, crowds, time, replace(rows.take(row), chance=chance), choice)
             size += 24.0 * len(entry)
             require_memory(size, f"the first {time + 2} steps", hint=SMALLER)
             rows, target = _numbered(after)
             blocks = _blocks(viewpoint, viewpoint.of_entry[entry], after, target, shape[0])
-        steps.append(Stage(rewards, blocks))
+        steps.append(Stage(states, rewards, blocks))
+    steps += [Stage(rows.state, np.zeros((len(rows.state), actions)), [])] * aftermath
     return Stages(viewpoint, discount, starts, steps, scale)
 
 

@@ -9,7 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from gamedsl.forms.fingerprints import distinct
-from gamedsl.forms.markov import IDLE, Factor, MarkovModel, Percept
+from gamedsl.forms.markov import IDLE, Factor, MarkovModel, Percept, percept_label
+from gamedsl.forms.table_dynamics import factors_of
 
 NO_CHOICE = "none"  # the label of the last action of a player who is idle in some state
 
@@ -45,6 +46,9 @@ class Viewpoint:
     @cached_property
     def factors(self) -> Mapping[str, Factor]:
         return factors_of(self.world)
+
+    def branch_labels(self, branch: int) -> tuple[str, str]:
+        return self.actions[self.branch_action[branch]], percept_label(self.percepts[self.branch_percept[branch]])
 
     def values_in(self, state: int, names: Sequence[str] | Mapping[str, Factor]) -> Percept:
         return tuple((name, self.factors[name].values[self.factors[name].index[state]]) for name in names)
@@ -96,10 +100,6 @@ class Viewpoint:
 
 def _by_name(percept: Percept) -> Percept:
     return tuple(sorted(percept, key=lambda pair: pair[0]))
-
-
-def factors_of(world: MarkovModel) -> Mapping[str, Factor]:
-    return world.factors() if world.factors else {"state": Factor(world.states, np.arange(len(world.states)))}
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,9 +25,10 @@ def solved(model, **sampling):
     return Nest(model.others, Effort(seed=1), **sampling).plan(model)
 
 
-@pytest.mark.parametrize("width", [2, 256])
-@pytest.mark.parametrize(("players", "level", "horizon"), [(2, 1, 4), (2, 2, 4), (2, 3, 3), (3, 1, 3), (3, 2, 2)])
-def test_agrees_with_plain_recursion(players, level, horizon, width, monkeypatch):
+@pytest.mark.parametrize(("width", "pruning"), [(2, 0), (2, 10**6), (256, 10**6)])
+@pytest.mark.parametrize(("players", "level", "horizon"), [(2, 1, 5), (2, 2, 4), (2, 3, 3), (3, 1, 3), (3, 2, 2)])
+def test_agrees_with_plain_recursion(players, level, horizon, width, pruning, monkeypatch):
+    monkeypatch.setattr(search, "WORTH_PRUNING", pruning)
     monkeypatch.setattr(search, "FIRST_WIDTH", width)
     for seed in range(8):
         model = problem(seed, players, level, horizon)

@@ -1,7 +1,7 @@
 """Linear bounds on the value of any belief in each stage."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,20 +12,40 @@ from gamedsl.forms.stages import Stage, Stages
 CHUNK_CELLS = 2**17
 
 
-def informed_bound(stages: Stages) -> list[np.ndarray]:
-    """Per stage (interactive states, actions): the value to an agent who learns each state one step late."""
-    bounds = [stages.steps[-1].rewards]
-    for stage in reversed(stages.steps[:-1]):
-        bound = stage.rewards.copy()
-        for block in stage.blocks:
-            bound[:, block.action] += stages.discount * (block.matrix @ bounds[-1][block.targets]).max(axis=1)
-        bounds.append(bound)
-    return bounds[::-1]
+@dataclass(frozen=True, eq=False)
+class Ceiling:
+    """A bound on each action's value in one stage: a linear part, plus the best of some vectors for each branch."""
+
+    linear: np.ndarray  # (interactive states, actions)
+    choices: Sequence[tuple[int, np.ndarray]] = ()  # an action, and (vectors, interactive states)
+    exact: bool = False
+
+    def at(self, beliefs: np.ndarray) -> np.ndarray:
+        worth = beliefs @ self.linear
+        rows = max(256, CHUNK_CELLS // max([len(self.linear), *(len(vectors) for _, vectors in self.choices), 1]))
+        for start in range(0, len(beliefs), rows):
+            for action, vectors in self.choices:
+                worth[start : start + rows, action] += (vectors @ beliefs[start : start + rows].T).max(axis=0)
+        return worth
+
+
+def ceilings(stages: Stages, ending: Sequence[np.ndarray] = ()) -> list[Ceiling]:
+    """Exact where the next stage's vectors are in `ending`; before, the value of learning each state a step late."""
+    found, later = [Ceiling(stages.steps[-1].rewards, (), True)], stages.steps[-1].rewards.T
+    for done, stage in enumerate(reversed(stages.steps[:-1]), 1):
+        later = ending[-done] if done <= len(ending) else later
+        choices = [(b.action, stages.discount * (b.matrix @ later[:, b.targets].T).T) for b in stage.blocks]
+        informed = stage.rewards.copy()
+        for action, vectors in choices:
+            informed[:, action] += vectors.max(axis=0)
+        found.append(Ceiling(stage.rewards, choices, True) if done <= len(ending) else Ceiling(informed))
+        later = informed.T
+    return found[::-1]
 
 
 @dataclass(frozen=True, eq=False)
 class Floor:
-    """A whole plan, and the value of each of its nodes in each interactive state."""
+    """A plan from some stage to the end, and the value of each of its nodes in each interactive state."""
 
     plan: Plan
     vectors: list[np.ndarray]  # per stage (nodes, interactive states)
@@ -35,6 +55,11 @@ class Floor:
         node = best_vector(beliefs, self.vectors[time])
         return np.einsum("ij,ij->i", beliefs, self.vectors[time][node]), self.plan.acts[time].argmax(axis=1)[node]
 
+    def preceded(self, vectors: np.ndarray, acts: np.ndarray, links: np.ndarray) -> "Floor":
+        """With one more stage in front."""
+        plan = Plan(np.arange(len(vectors)), [acts, *self.plan.acts], [links, *self.plan.follow])
+        return Floor(plan, [vectors, *self.vectors])
+
 
 def best_vector(beliefs: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     rows = max(1, CHUNK_CELLS // len(vectors))
@@ -42,18 +67,20 @@ def best_vector(beliefs: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     return np.concatenate(parts) if parts else np.zeros(0, np.int64)
 
 
-def point_based(stages: Stages, points: Sequence[np.ndarray]) -> Floor:
-    """Backs a value up at each of the `points` of each stage (Pineau et al. 2003). The plan meets every percept."""
-    vectors, acts, follow = [np.zeros((1, 0))], [], []
-    for time in reversed(range(len(stages.steps))):
-        stage = stages.steps[time]
+def point_based(stages: Stages, points: Sequence[np.ndarray], ending: Floor) -> Floor:
+    """Backs a value up at the `points` of each stage before the `ending` (Pineau et al. 2003).
+
+    The plan meets every percept.
+    """
+    floor = ending
+    for time in reversed(range(len(points))):
+        stage, later = stages.steps[time], floor.vectors[0] if floor.vectors else np.zeros((1, 0))
         beliefs = np.concatenate([points[time], _spread_points(stages, time)])
-        values, action, links = _backup(stages, stage, beliefs, vectors[-1])
-        first, _ = distinct(np.column_stack([action, links]))
-        vectors.append(values[first])
-        acts.append(np.eye(stage.rewards.shape[1])[action[first]])
-        follow.append(links[first])
-    return Floor(Plan(best_vector(stages.starts, vectors[-1]), acts[::-1], follow[::-1]), vectors[:0:-1])
+        values, action, links = _backup(stages, stage, beliefs, later)
+        first, node = distinct(np.column_stack([action, links]))
+        floor = floor.preceded(values[first], np.eye(stage.rewards.shape[1])[action[first]], links[first])
+    roots = node[: len(points[0])] if points[0] is stages.starts else best_vector(stages.starts, floor.vectors[0])
+    return replace(floor, plan=replace(floor.plan, roots=roots))
 
 
 def _spread_points(stages: Stages, time: int) -> np.ndarray:

@@ -16,7 +16,7 @@ from gamedsl.forms.interactive import Plan
 from gamedsl.forms.sparse import offsets, ranges
 from gamedsl.forms.team import Team
 from gamedsl.solvers.interactive.alternating import Alternation, JointPlan
-from gamedsl.solvers.interactive.envelopes import informed_bound
+from gamedsl.solvers.interactive.envelopes import ceilings
 from gamedsl.solvers.interactive.joint_rules import promising_rules
 from gamedsl.solvers.interactive.lookahead import TIE, Layer, Sampling, Tree, row_maxima
 from gamedsl.solvers.interactive.search import Goal, search
@@ -67,7 +67,7 @@ class JointSearch:
         """Searches all joint plans, unless the beliefs that bound them are too many to list."""
         stages = self.pooled.stages
         width = WIDEST_EDGES // max(1, stages.viewpoint.branches) // max(1, len(stages.steps) // 4)
-        tree = Tree(stages, informed_bound(stages), None, width, Sampling(self.effort.rng), None, self.effort.expired)
+        tree = Tree(stages, ceilings(stages), None, width, Sampling(self.effort.rng), None, self.effort.expired)
         if not tree.whole:
             return False
         self.layers = tree.layers

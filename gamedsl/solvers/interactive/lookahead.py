@@ -14,7 +14,7 @@ from gamedsl.diagnostics.limits import memory_budget
 from gamedsl.forms.fingerprints import distinct
 from gamedsl.forms.interactive import Plan
 from gamedsl.forms.stages import Stages
-from gamedsl.solvers.interactive.envelopes import Floor
+from gamedsl.solvers.interactive.envelopes import Ceiling, Floor
 
 TIE = 1e-10  # values this close, as a share of the largest reward, are equal
 SIDE_ACTIONS = 0.2  # how much the search cares for an action that the known plan does not play
@@ -45,12 +45,15 @@ class Layer:
 
 
 class Tree:
-    """`surprises` marks the columns of a plan that another world may call for, though the agent rules them out."""
+    """It has a layer for each `ceiling`, the last of which is exact.
+
+    `surprises` marks the columns of a plan that another world may call for, though the agent rules them out.
+    """
 
     def __init__(
         self,
         stages: Stages,
-        ceiling: list[np.ndarray],
+        ceiling: list[Ceiling],
         floor: Floor | None,
         width: int,
         sampling: Sampling,
@@ -65,14 +68,15 @@ class Tree:
         self.layers: list[Layer] = []
         first, self.roots = distinct(stages.starts)
         beliefs, reach, room = stages.starts[first], np.ones(len(first)), memory_budget() / 2
-        for time in range(len(stages.steps) - 1):
+        self.depth = len(ceiling)
+        for time in range(self.depth - 1):
             layer, action = self._bounded(time, beliefs, reach, ceiling[time], floor)
             fitting = self._fitting(time, room)
             self.full |= fitting < min(width, len(beliefs))
             self._narrow(layer, min(width, fitting, HURRIED_WIDTH if hurried() else width))
             beliefs, reach = self._expand(time, layer, action)
             room -= beliefs.nbytes + 32 * len(layer.child) + 16 * len(beliefs) * (2 + layer.worth.shape[1])
-        last, _ = self._bounded(len(stages.steps) - 1, beliefs, reach, ceiling[-1], None)
+        last, _ = self._bounded(self.depth - 1, beliefs, reach, ceiling[-1], None)
         self.values = self._back_up(last)[self.roots]
 
     @property
@@ -80,10 +84,12 @@ class Tree:
         return sum(len(layer.beliefs) for layer in self.layers)
 
     def _bounded(
-        self, time: int, beliefs: np.ndarray, reach: np.ndarray, ceiling: np.ndarray, floor: Floor | None
+        self, time: int, beliefs: np.ndarray, reach: np.ndarray, ceiling: Ceiling, floor: Floor | None
     ) -> tuple[Layer, np.ndarray]:
-        worth = beliefs @ ceiling
-        if floor is None:
+        worth = ceiling.at(beliefs)
+        if ceiling.exact:
+            known, action = row_maxima(worth), worth.argmax(axis=1)
+        elif floor is None:
             known, action = np.full(len(beliefs), -2 * self.stages.scale * len(self.stages.steps)), worth.argmax(axis=1)
         else:
             known, action = floor.at(time, beliefs)
@@ -95,7 +101,7 @@ class Tree:
     def _fitting(self, time: int, room: float) -> int:
         steps = self.stages.steps
         children = len(steps[time].blocks) + len(self.stages.viewpoint.actions)
-        share = room / max(1, (len(steps) - time) / 6)
+        share = room / max(1, (self.depth - time) / 6)
         return max(1, int(share / (children * (24 * steps[time + 1].size + 96))))
 
     def _narrow(self, layer: Layer, width: int) -> None:
@@ -165,7 +171,7 @@ class Tree:
         """Upper bounds on the first beliefs' values. A sampled tree puts the known plan's value at its leaves."""
         values = row_maxima(last.worth)
         sampled = self.sampling.particles or self.sampling.branches
-        for stage, layer in zip(self.stages.steps[-2::-1], self.layers[-2::-1]):
+        for stage, layer in reversed(list(zip(self.stages.steps, self.layers[:-1]))):
             slots = layer.parent * layer.worth.shape[1] + self.stages.viewpoint.column_action[layer.column]
             later = np.bincount(slots, layer.chance * values[layer.child], layer.worth.size).reshape(layer.worth.shape)
             backed_up = layer.beliefs @ stage.rewards + self.stages.discount * later

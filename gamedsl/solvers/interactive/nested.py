@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from gamedsl.effort import Effort
-from gamedsl.forms.interactive import Cast, Crowd, InteractiveModel, planners
+from gamedsl.forms.interactive import Cast, Crowd, InteractiveModel, Plan, planners
 from gamedsl.forms.stages import Stages, unfold
 from gamedsl.forms.viewpoint import Translation
 from gamedsl.solvers.interactive.crowds import crowd_of, joined, merge_alike, smallest
@@ -22,6 +23,24 @@ class Solved:
     model: InteractiveModel
     stages: Stages
     found: Found
+
+    @cached_property
+    def smallest(self) -> Plan:
+        return smallest(self.found.plan)
+
+    def likeliest_branches(self, belief: int, most: int) -> list[int]:
+        """The first steps of the plan, where each percept is the likeliest."""
+        plan, branches = self.found.plan, []
+        held, node = self.stages.starts[belief], plan.roots[belief]
+        for time, stage in enumerate(self.stages.steps[:most]):
+            afters = [(held @ block.matrix, block) for block in stage.blocks if plan.acts[time][node, block.action]]
+            if not any(after.any() for after, _ in afters):
+                break
+            after, block = max(afters, key=lambda pair: pair[0].sum())
+            held = np.bincount(block.targets, after, self.stages.steps[time + 1].size)
+            node = plan.follow[time][node, block.branch]
+            branches.append(block.branch)
+        return branches
 
 
 class Nest:
@@ -54,14 +73,14 @@ class Nest:
         crowds = []
         for source in cast.sources:
             if isinstance(source, InteractiveModel):
-                plan = self.solved[source].found.plan
-                source = crowd_of(smallest(plan) if merge else plan, self._translations[source, cast], cast.viewpoint)
+                plan = self.solved[source].smallest if merge else self.solved[source].found.plan
+                source = crowd_of(plan, self._translations[source, cast], cast.viewpoint)
             crowds.append(source)
         return merge_alike(joined(crowds)) if merge else joined(crowds)
 
-    def stages(self, model: InteractiveModel) -> Stages:
+    def stages(self, model: InteractiveModel, aftermath: bool = False) -> Stages:
         crowds = [self.crowd(cast) for cast in model.others]
-        return unfold(model.viewpoint, crowds, model.prior, model.horizon, model.discount)
+        return unfold(model.viewpoint, crowds, model.prior, model.horizon, model.discount, aftermath)
 
     def plan(self, model: InteractiveModel, gap: float = 0.0) -> Solved:
         """A best plan of a model whose others are in this nest."""

@@ -1,0 +1,1 @@
+"""Queries on beliefs and teams."""

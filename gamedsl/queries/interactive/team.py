@@ -1,0 +1,87 @@
+"""`plan` of a pomdp whose players share one reward."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from gamedsl.certificates.interactive import plan_value
+from gamedsl.diagnostics import ModelError
+from gamedsl.effort import Effort
+from gamedsl.forms.markov import MarkovModel
+from gamedsl.forms.team import Team
+from gamedsl.queries.interactive.depth import depth_of
+from gamedsl.queries.interactive.outline import Outline, first_action, outline, outline_table, seat_of_plan
+from gamedsl.queries.model import Model
+from gamedsl.queries.policy import Policy
+from gamedsl.queries.result import Result
+from gamedsl.solvers.interactive.crowds import smallest
+from gamedsl.solvers.interactive.joint_search import JointSearch
+
+
+def joint_search(model: Model, effort: Effort, *, horizon: Any = None, discount: Any = None) -> Result:
+    return _planned(model, effort, horizon, discount, JointSearch.prove)
+
+
+def alternating(model: Model, effort: Effort, *, horizon: Any = None, discount: Any = None) -> Result:
+    return _planned(model, effort, horizon, discount, lambda _: False)
+
+
+def _planned(model: Model, effort: Effort, horizon: Any, discount: Any, prove: Callable[[JointSearch], bool]) -> Result:
+    world = model.markov()
+    _require_one_reward(world, model)
+    depth = depth_of(world, 0, effort, horizon, discount)
+    team = Team(replace(world, discount=depth.discount), depth.steps)
+    search = JointSearch(team, effort.open_ended(), depth.gap / 2)
+    if not (searched := prove(search)):
+        search.alternate()
+    plans = [smallest(plan) for plan in search.best.plans]
+    faced = cache(lambda player: search.alternation.faced(plans, player))
+    value = plan_value(faced(0)[0], plans[0], faced(0)[1])
+    result = depth.result(value, value, search.upper)
+    if world.costs and result.bounds:
+        result.value, result.bounds = -value, (-result.bounds[1], -result.bounds[0])
+    result.method = "joint_search" if searched else "alternating"
+    result.notes.insert(0, _proof(result, searched, search.restarts))
+
+    @cache
+    def outlines() -> dict[str, Outline]:
+        return {name: outline(faced(p)[0], plans[p], faced(p)[1]) for p, name in enumerate(world.players)}
+
+    def picture() -> Any:
+        from gamedsl.plots.interactive import draw_plans
+
+        return draw_plans(f"{model.name}: worth {result.value:.4g}", outlines())
+
+    actions = {member.name: first_action(member, plan) for member, plan in zip(team.members, plans)}
+    result.details = {"horizon": depth.steps, "plans": outlines}
+    if None not in actions.values():
+        result.details |= {"action": f"({', '.join(map(str, actions.values()))})", "actions": actions}
+    seats = zip(team.members, plans, team.openings.T)
+    result.objects["policy"] = Policy({m.name: seat_of_plan(m, plan, team.starts, own) for m, plan, own in seats})
+    result.tables, result.picture = lambda: [outline_table(*pair) for pair in outlines().items()], picture
+    return result
+
+
+def _require_one_reward(world: MarkovModel, model: Model) -> None:
+    spread = np.ptp(world.rewards, axis=1)
+    if len(spread) and spread.max() > 1e-9 * np.abs(world.rewards).max():
+        choice = int(spread.argmax())
+        paid = ", ".join(f"{name} gets {pay:g}" for name, pay in zip(world.players, world.rewards[choice]))
+        raise ModelError(
+            f"{model.name} is no team: in the state {world.states[world.choice_state[choice]]} {paid}",
+            model.span,
+            "pay each reward `to everyone`; or plan a `belief` of one player, use `against=`, or ask for `nash`",
+        )
+
+
+def _proof(result: Result, searched: bool, restarts: int) -> str:
+    if searched and result.status == "optimal":
+        return "Each member acts on its own percepts alone, and branch and bound rules out any better joint plan."
+    found = "that branch and bound and " * searched or "that "
+    return (
+        f"The joint plan is the best {found}{restarts:,} rounds of best responses from random plans found. "
+        "The bound on it lets the members share what they perceive."
+    )
