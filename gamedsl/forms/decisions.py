@@ -39,6 +39,9 @@ class Finite:
     def random(self, size: int, rng: np.random.Generator) -> np.ndarray:
         return rng.integers(len(self.members), size=(size, 1))
 
+    def holds(self, slots: np.ndarray) -> bool:
+        return bool(((slots >= 0) & (slots < len(self.members)) & (slots % 1 == 0)).all())
+
     def plain(self, slots: np.ndarray) -> list[Any]:
         positions = slots[:, 0].astype(np.int64)
         return picked(self.members, positions) if self.numbers is None else self.numbers[positions].tolist()
@@ -55,6 +58,9 @@ class Continuous:
 
     def random(self, size: int, rng: np.random.Generator) -> np.ndarray:
         return rng.uniform(self.low, self.high, (size, 1))
+
+    def holds(self, slots: np.ndarray) -> bool:
+        return bool(((slots >= self.low) & (slots <= self.high)).all())
 
     def plain(self, slots: np.ndarray) -> list[Any]:
         return slots[:, 0].tolist()
@@ -78,6 +84,9 @@ class Orders:
 
     def random(self, size: int, rng: np.random.Generator) -> np.ndarray:
         return rng.random((size, self.width)).argsort(axis=1)
+
+    def holds(self, slots: np.ndarray) -> bool:
+        return bool((np.sort(slots, axis=1) == np.arange(self.width)).all())
 
     def plain(self, slots: np.ndarray) -> list[Any]:
         return [self.items.plain(order[:, None]) for order in slots]
@@ -124,6 +133,15 @@ class Walks:
             routes[:, step] = self.links.indices[links[np.cumsum(options) - 1 - rng.integers(options)]]
         return routes
 
+    def holds(self, slots: np.ndarray) -> bool:
+        if not self.items.holds(slots):
+            return False
+        nodes, size = slots.astype(np.int64), self.links.width
+        linked = np.isin(
+            nodes[:, :-1] * size + nodes[:, 1:], self.links.rows.astype(np.int64) * size + self.links.indices
+        )
+        return bool(linked.all() and self.allowed[np.arange(self.width), nodes].all())
+
     def plain(self, slots: np.ndarray) -> list[Any]:
         return [self.items.plain(route[:, None]) for route in slots]
 
@@ -158,7 +176,7 @@ class Variable:
 
 
 class Scores(NamedTuple):
-    outputs: np.ndarray  # (decisions, outputs): an objective, or the coverage of each target; NaN if a rule is broken
+    outputs: np.ndarray  # (decisions, outputs): an objective, or the coverage of each target; NaN at a fault
     violations: np.ndarray  # (decisions, rules): 0 where an `always` line holds, else by how much it fails
 
 
@@ -213,6 +231,10 @@ class DecisionSpace:
         """Random decisions, which may break the rules."""
         parts = [v.domain.random(size * v.entries, rng).reshape(size, -1) for v in self.variables]
         return np.hstack([np.zeros((size, 0)), *parts])
+
+    def holds(self, decisions: np.ndarray) -> bool:
+        """Whether every variable has a value from its set."""
+        return all(v.domain.holds(v.of(decisions).reshape(-1, v.domain.width)) for v in self.variables)
 
     def plain(self, decision: np.ndarray) -> dict[str, Any]:
         return {variable.name: variable.plain(decision) for variable in self.variables}

@@ -97,13 +97,13 @@ class Encoding:
         """The program that optimises `weights @ outputs`. Its columns and rows are those of the encoding."""
         program = Program("decide", maximize)
         self.add_to(program)
-        self.aim(program, weights)
+        program.costs, program.offset = self.costs(weights), float(weights @ self.outputs.constant)
         return program
 
-    def aim(self, program: Program, weights: np.ndarray) -> None:
+    def costs(self, weights: np.ndarray) -> np.ndarray:
+        """What each column adds to `weights @ outputs`."""
         outputs = self.outputs
-        program.costs[:] = np.bincount(outputs.columns, outputs.weights * weights[outputs.rows], self.size)
-        program.offset = float(weights @ outputs.constant)
+        return np.bincount(outputs.columns, outputs.weights * weights[outputs.rows], self.size) + 0.0
 
     def completed(self, spelling: np.ndarray) -> np.ndarray:
         """The point whose first columns are `spelling`."""

@@ -7,6 +7,7 @@ Everything that matters about a lottery is a function of its mean features.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple, Protocol
@@ -14,8 +15,9 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 
 from gamedsl.diagnostics import Span
+from gamedsl.effort import Effort
 from gamedsl.forms.affine import Affine
-from gamedsl.forms.decisions import DecisionSpace
+from gamedsl.forms.decisions import DecisionSpace, Variable, Walks
 from gamedsl.forms.encoding import Rows
 from gamedsl.forms.labels import Labels
 
@@ -78,11 +80,31 @@ class Places(NamedTuple):
 class Timeline:
     """The targets of a game in continuous time. Each is a moment, or one end of a stretch of constant coverage."""
 
-    subjects: Labels
+    subjects: Sequence[tuple[str, ...]]  # the text of a label before its time, and after
     subject: np.ndarray
     start: np.ndarray
     end: np.ndarray
     moment: np.ndarray  # when the attack comes
+
+    def name(self, first: int, last: int | None = None) -> str:
+        """Of a target, or of the run of them up to `last`."""
+        start, end = self.start[first], self.end[first if last is None else last]
+        return (f"{start:.9g}" if start == end else f"{start:.9g}..{end:.9g}").join(self.subjects[self.subject[first]])
+
+    def moment_name(self, target: int) -> str:
+        moment, start, end = self.moment[target], self.start[target], self.end[target]
+        when = "" if start == end else "just after " if moment == start else "just before "
+        return f"{when}{moment:.9g}".join(self.subjects[self.subject[target]])
+
+    def target_at(self, text: str) -> int | None:
+        """The target that holds a moment, written as the model would write it."""
+        for subject, (before, after) in enumerate(self.subjects):
+            if text.startswith(before) and text.endswith(after):
+                with suppress(ValueError, IndexError):
+                    time = float(text[len(before) : len(text) - len(after)])
+                    holding = np.flatnonzero((self.subject == subject) & (self.start <= time) & (time <= self.end))
+                    return int(holding[np.argsort((self.end - self.start)[holding])[0]])
+        return None
 
 
 class Tracks(NamedTuple):
@@ -123,6 +145,11 @@ class SecurityGame:
         free = self.cost is None or not len(self.cost.rows)
         return isinstance(self.deployments, int) and not len(self.averages) and free
 
+    @property
+    def routes(self) -> list[Variable]:
+        variables = () if isinstance(self.deployments, int) else self.deployments.variables
+        return [variable for variable in variables if isinstance(variable.domain, Walks)]
+
     @cached_property
     def scale(self) -> float:
         return self.defender.spread()
@@ -130,21 +157,34 @@ class SecurityGame:
     def cost_of(self, means: np.ndarray) -> float:
         return 0.0 if self.cost is None else float(self.cost.at(means)[0])
 
+    def keeps_averages(self, means: np.ndarray) -> bool:
+        values = self.averages.values
+        sizes = np.abs(values.constant) + np.bincount(values.rows, np.abs(values.weights), len(values))
+        return bool((self.averages.excess(means) <= 1e-8 * sizes).all())
+
     def tolerance(self, value: float) -> float:
-        """The gap that leaves six right digits."""
-        return 4e-7 * abs(value) + 1e-9 * self.scale if np.isfinite(value) else 0.0
+        """The gap that leaves six right digits, or a looser one for routes against `softmax`."""
+        loose = self.routes and self.response is not None and self.response.rule == "softmax"
+        digits = 4e-7 * abs(value) + 1e-9 * self.scale if np.isfinite(value) else 0.0
+        return max(digits, min(1e-3, 2e-4 * self.scale) if loose else 0.0)
 
 
-@dataclass(frozen=True, eq=False)
-class PathGame:
+class PathGame(Protocol):
     """A game whose targets are the paths of a graph, which are found as they are needed. A path is its links."""
 
-    restricted: Callable[[Sequence[np.ndarray]], SecurityGame]  # the game with only these paths
-    first: np.ndarray
-    listed: Callable[[int], list[np.ndarray] | None]  # all paths, if there are at most so many
-    # For a kind and a lottery, and the paths to keep clear of among equals: a best path and a bound on its worth.
-    best: Callable[..., tuple[np.ndarray, float]]
+    links: int
     opposed: bool  # whether the script shows that the defender loses just what the attacker gains
+    listable: bool  # whether the model only makes sense with all the paths listed
+
+    def first(self) -> np.ndarray: ...
+
+    def listed(self, most: int) -> list[np.ndarray] | None:
+        """All the paths, if there are at most so many."""
+
+    def restricted(self, paths: Sequence[np.ndarray]) -> SecurityGame: ...
+
+    def best(self, kind: int, lottery: Lottery, shunned: np.ndarray, effort: Effort) -> tuple[np.ndarray | None, float]:
+        """A best path, with a small cost on each link; and a bound on its worth, where those costs are 0."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,8 +224,11 @@ class Plan:
 
     lotteries: Sequence[Lottery]
     bound: float = np.inf  # from duality, at every leaf of a search
+    slip: float = 0.0  # the most that an attack on a target that is not listed could lower the value
+    spares: np.ndarray | None = None  # other decisions that were met on the way
+    remark: str = ""
     threat: np.ndarray | None = None  # chances of attack against which no cover holds the attacker lower
-    price: float | None = None  # of a resource, at which no target would take more or less cover
+    price: float | None = None  # the logarithm of a resource's price, which proves `bound` against softmax
 
     @property
     def means(self) -> np.ndarray:

@@ -1,0 +1,69 @@
+"""Points and routes on the globe, as GeoJSON (RFC 7946) and GPX 1.1."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gamedsl.diagnostics import ModelError
+from gamedsl.formats.storage import FilePath, write_text
+
+
+class Feature(NamedTuple):
+    name: str
+    facts: Mapping[str, Any]
+    points: np.ndarray  # (points, 2): longitude and latitude. One is a place, and more are a route
+
+
+def to_degrees(x: np.ndarray, y: np.ndarray, crs: Any) -> np.ndarray:
+    """Longitudes and latitudes of points in the system `crs`, or of points that are in degrees already."""
+    if crs is not None:
+        try:
+            from pyproj import Transformer
+            from pyproj.exceptions import ProjError
+        except ImportError:
+            raise ModelError("`crs` needs pyproj", hint="pip install 'gamedsl[maps]'") from None
+        try:
+            x, y = Transformer.from_crs(crs, "EPSG:4326", always_xy=True).transform(x, y)
+        except ProjError:
+            raise ModelError(f"{crs!r} names no coordinate system", hint='write it as "EPSG:32632"') from None
+    if not ((np.abs(x) <= 180) & (np.abs(y) <= 90)).all():
+        hint = (
+            "check `crs`"
+            if crs
+            else "`lon` and `lat` are degrees; for metres, name the columns `x` and `y` and give `crs`"
+        )
+        raise ModelError("some places are not on the globe", hint=hint)
+    return np.column_stack([x, y]).round(7)
+
+
+def write_geojson(path: FilePath, features: Iterable[Feature]) -> None:
+    def geometry(points: list[list[float]]) -> dict[str, Any]:
+        return (
+            {"type": "Point", "coordinates": points[0]}
+            if len(points) == 1
+            else {"type": "LineString", "coordinates": points}
+        )
+
+    listed = [
+        {"type": "Feature", "properties": {"name": each.name, **each.facts}, "geometry": geometry(each.points.tolist())}
+        for each in features
+    ]
+    write_text(path, json.dumps({"type": "FeatureCollection", "features": listed}) + "\n")
+
+
+def write_gpx(path: FilePath, features: Iterable[Feature]) -> None:
+    from xml.etree import ElementTree as xml
+
+    root = xml.Element("gpx", version="1.1", creator="gamedsl", xmlns="http://www.topografix.com/GPX/1/1")
+    for each in sorted(features, key=lambda feature: len(feature.points) > 1):  # the schema puts waypoints first
+        places = [{"lat": f"{lat:.7f}", "lon": f"{lon:.7f}"} for lon, lat in each.points]
+        element = xml.SubElement(root, "rte") if len(places) > 1 else xml.SubElement(root, "wpt", places[0])
+        xml.SubElement(element, "name").text = "".join(c if c.isprintable() else " " for c in each.name)
+        for place in places if len(places) > 1 else ():
+            xml.SubElement(element, "rtept", place)
+    xml.indent(root)
+    write_text(path, '<?xml version="1.0" encoding="UTF-8"?>\n' + xml.tostring(root, "unicode") + "\n")

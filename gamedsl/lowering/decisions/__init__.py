@@ -1,0 +1,1 @@
+"""`decide` and `always` as a space of decisions, which the executor scores and linear constraints describe."""

@@ -1,0 +1,147 @@
+"""Columns and gates: the linear constraints that make one column a nonlinear function of others.
+
+Every gate is pinned from both sides, since a price can be negative.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gamedsl.forms.affine import Affine
+from gamedsl.forms.encoding import Rows
+
+STRICT = 1e-6  # how far below a level a real must be to count as below it
+
+
+@dataclass(frozen=True, eq=False)
+class Staircases:
+    """Gate g is the column `columns[g]`, and holds if `counts[count[g]] >= level[g]`. A count's levels ascend."""
+
+    counts: Affine
+    low: np.ndarray
+    high: np.ndarray
+    unit: np.ndarray  # the least difference between two values of each count
+    count: np.ndarray
+    level: np.ndarray
+    columns: np.ndarray
+
+
+class Circuit:
+    def __init__(self) -> None:
+        self.lower, self.upper = np.zeros((2, 0))
+        self.integer = np.zeros(0, bool)
+        self.group = np.zeros(0, np.int64)  # of the columns in a group, at most one is not 0
+        self.rows: list[Rows] = []
+        self.staircases: list[Staircases] = []
+
+    def columns(
+        self,
+        size: int,
+        lower: ArrayLike = 0,
+        upper: ArrayLike = 1,
+        integer: ArrayLike = True,
+        groups: np.ndarray | None = None,
+    ) -> np.ndarray:
+        new = np.arange(len(self.lower), len(self.lower) + size)
+        self.group = np.append(self.group, new if groups is None else new[np.searchsorted(groups, groups)])
+        self.lower = np.append(self.lower, np.broadcast_to(lower, size))
+        self.upper = np.append(self.upper, np.broadcast_to(upper, size))
+        self.integer = np.append(self.integer, np.broadcast_to(integer, size))
+        return new
+
+    def bounds(self, values: Affine) -> tuple[np.ndarray, np.ndarray]:
+        values = values.tidy
+        if not len(values.rows):
+            return values.constant, values.constant
+        ends = values.weights * self.lower[values.columns], values.weights * self.upper[values.columns]
+        firsts = np.flatnonzero(np.diff(values.rows, prepend=-1) | np.diff(self.group[values.columns], prepend=-1))
+        least, most = (
+            np.bincount(values.rows[firsts], pick.reduceat(pick(*ends), firsts), len(values))
+            for pick in (np.minimum, np.maximum)
+        )
+        return values.constant + least, values.constant + most
+
+    def is_whole(self, values: Affine) -> np.ndarray:
+        """Which functions differ from their constant by a whole number."""
+        values = values.tidy
+        return np.bincount(values.rows, (values.weights % 1 != 0) | ~self.integer[values.columns], len(values)) == 0
+
+    def is_bool(self, values: Affine) -> bool:
+        low, high = self.bounds(values)
+        return bool((self.is_whole(values) & (values.constant % 1 == 0) & (low >= 0) & (high <= 1)).all())
+
+    def at_least(self, values: Affine, level: float = 0.0, strictly: bool = False) -> Affine:
+        values = values - level
+        whole, needed = self.is_whole(values), -values.constant
+        rounded = np.floor(needed + 1e-9) + 1 if strictly else np.ceil(needed - 1e-9)
+        levels = np.where(whole, rounded, needed + STRICT * strictly)
+        return self.staircase(values - values.constant, np.arange(len(values)), levels, np.ones(len(values)))
+
+    def staircase(self, counts: Affine, count: np.ndarray, level: np.ndarray, rise: np.ndarray) -> Affine:
+        """For each count, the sum of the rises whose levels it reaches."""
+        counts, size = counts.tidy, len(counts)
+        (low, high), whole = self.bounds(counts), self.is_whole(counts)
+        sure, open_ = level <= low[count] + 1e-9, (level > low[count] + 1e-9) & (level <= high[count] + 1e-9)
+        direct = open_ & (whole & (high - low == 1))[count]
+        gates = np.flatnonzero(open_ & ~direct)
+        used, position = np.unique(count[gates], return_inverse=True)
+        columns = self.columns(len(gates))
+        unit = np.where(whole[used], 1, STRICT)
+        self.staircases.append(
+            Staircases(counts.taken(used), low[used], high[used], unit, position, level[gates], columns)
+        )
+        straight = ((counts - low) * np.bincount(count[direct], rise[direct], size)).tidy
+        return straight + Affine(np.bincount(count[sure], rise[sure], size), count[gates], columns, rise[gates])
+
+    def product(self, flag: Affine, values: Affine) -> Affine:
+        """Where `flag` is 0 or 1."""
+        flag, values = flag.tidy, values.tidy
+        hard = (flag.terms > 0) & (values.terms > 0)
+        easy = (
+            flag * np.where(values.terms == 0, values.constant, 0)
+            + values * (flag.constant * ((flag.terms == 0) & (values.terms > 0)))
+        ).tidy
+        rows = np.flatnonzero(hard)
+        flag, values = flag.taken(rows), values.taken(rows)
+        if self.is_bool(values):
+            return easy + self.at_least(flag + values, 2).summed(rows, len(hard))
+        low, high = self.bounds(values)
+        whole = self.is_whole(values) & (values.constant % 1 == 0)
+        gate = Affine.of(self.columns(len(rows), np.minimum(low, 0), np.maximum(high, 0), whole))
+        floors = [gate - flag * low, gate - values + (1 - flag) * high]
+        ceilings = [gate - flag * high, gate - values + (1 - flag) * low]
+        self.rows += [Rows.of(Affine.stacked(floors), lower=0), Rows.of(Affine.stacked(ceilings), upper=0)]
+        return easy + gate.summed(rows, len(hard))
+
+    def times(self, first: Affine, second: Affine) -> Affine | None:
+        """Any product in which one side has only 0/1 columns."""
+        sides = sorted([first.tidy, second.tidy], key=lambda side: len(side.rows))
+        for own, other in (sides, sides[::-1]):
+            if self.is_bool(own):
+                return self.product(own, other)
+            if self.is_bool(flags := Affine.of(own.columns)) and len(own.rows) * other.terms.max(initial=0) < 10**7:
+                return other * own.constant + (self.product(flags, other.taken(own.rows)) * own.weights).summed(
+                    own.rows, len(own)
+                )
+        return None
+
+    def maximum(self, values: Affine, groups: np.ndarray, size: int) -> Affine:
+        """The largest in each group, none of which is empty."""
+        low, high = self.bounds(values)
+        least, most = np.full((2, size), -np.inf)
+        np.maximum.at(least, groups, low)
+        np.maximum.at(most, groups, high)
+        whole = np.bincount(groups, ~self.is_whole(values) | (values.constant % 1 != 0), size) == 0
+        gate = Affine.of(self.columns(size, least, most, whole))
+        rivals = np.flatnonzero(high >= least[groups])
+        groups, picks = groups[rivals], Affine.of(self.columns(len(rivals)))
+        lead = gate.taken(groups) - values.taken(rivals)
+        self.rows += [
+            Rows.of(lead, lower=0),
+            Rows.of(lead - (1 - picks) * (most[groups] - low[rivals]), upper=0),
+            Rows.of(picks.summed(groups, size), 1, 1),
+        ]
+        return gate

@@ -1,0 +1,1 @@
+"""From a `security` model to a `SecurityGame`."""

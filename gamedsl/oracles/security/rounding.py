@@ -1,0 +1,60 @@
+"""Takes a fractional point apart into whole ones that average to it.
+
+Each whole point rounds every column, count and rule up or down, and takes as much of the weight as it can
+(Caratheodory; Budish, Che, Kojima and Milgrom 2013). That always works for flows and for two laminar families of rows.
+Elsewhere it may stop early, and its points are still a good start for column generation.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gamedsl.effort import Effort
+from gamedsl.forms.affine import Affine
+from gamedsl.forms.encoding import GATE, Encoding, Rows
+from gamedsl.linear import Program
+
+NOISE = 1e-10
+
+
+def whole_points(encoding: Encoding, point: np.ndarray, effort: Effort) -> Iterator[np.ndarray]:
+    """Spellings of decisions. They may break the rules that read gates."""
+    if encoding.steps is None or not encoding.integer[: encoding.spelled].all():
+        return
+    support = np.flatnonzero(np.abs(point[: encoding.spelled]) > NOISE)
+    numbers = np.full(encoding.size, -1)
+    numbers[support] = np.arange(len(support))
+    rules = encoding.rows
+    gated = np.bincount(rules.values.rows, rules.values.columns >= encoding.spelled, len(rules)) > 0
+    rows = Rows.stacked(
+        [Rows.of(Affine.of(support)), rules.where((rules.origin != GATE) & ~gated), Rows.of(encoding.steps.counts)]
+    )
+    rows = Rows(rows.values.renumbered(numbers), rows.lower, rows.upper, rows.origin)
+    rows = rows.where(rows.values.terms > 0)
+    values = rows.values
+    whole = np.bincount(values.rows, values.weights % 1, len(rows)) == 0
+    lower, upper = rows.lower - values.constant, rows.upper - values.constant
+    program = Program("rounding", maximize=True)
+    columns = program.variables(
+        "decision", len(support), lower=encoding.lower[support], upper=encoding.upper[support], integer=True
+    )
+    rows.add_to(program, "rule", columns)
+    left, mass = values.at(point[support]) - values.constant, 1.0
+    while mass > 100 * NOISE and not effort.expired():
+        mean = left / mass
+        low, high = np.floor(mean + NOISE / mass), np.ceil(mean - NOISE / mass)
+        program.row_lower = np.where(whole, np.maximum(low, lower), lower)
+        program.row_upper = np.where(whole, np.minimum(high, upper), upper)
+        leaning = np.where(whole & (high > low), mean - low - 0.5, 0)
+        program.costs = np.bincount(values.columns, values.weights * leaning[values.rows] ** 3, len(support))
+        solution = program.solve(effort, relax=True)
+        if solution.optimal and np.abs(solution.values - solution.values.round()).max(initial=0) > 1e-6:
+            solution = program.solve(effort, options={"mip_max_nodes": 20, "mip_max_improving_sols": 1})
+        if not solution.feasible:
+            return
+        spelling = np.zeros(encoding.spelled)
+        spelling[support] = solution.values.round()
+        yield spelling
+        taken = values.at(spelling[support]) - values.constant
+        share = np.where(taken > low, mean - low, high - mean)[whole & (high > low)].min(initial=1)
+        left, mass = left - share * mass * taken, mass * (1 - share)

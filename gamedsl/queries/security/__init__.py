@@ -1,0 +1,1 @@
+"""`stackelberg`, `roster` and `simulate` of security games."""

@@ -1,0 +1,78 @@
+"""`simulate` of a security game: a plan, or uniform patrols, against the attacks of a plan, or random ones."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gamedsl.diagnostics import ModelError
+from gamedsl.effort import Effort
+from gamedsl.forms.labels import picked
+from gamedsl.forms.security import ONCE, SecurityGame
+from gamedsl.queries.experience.summary import RUNS, TRACES, simulated
+from gamedsl.queries.result import Result
+from gamedsl.queries.security.solved import listed_game, solved_in
+from gamedsl.solvers.experience.chunks import Trace
+from gamedsl.solvers.experience.rollout import Returns
+from gamedsl.solvers.security.habits import in_proportion
+
+
+@dataclass(frozen=True, eq=False)
+class Attacks:
+    game: SecurityGame
+    means: np.ndarray
+    chances: np.ndarray  # (kinds, targets)
+
+    def __call__(
+        self, runs: int, traced: int, rng: np.random.Generator, expired: Callable[[], bool]
+    ) -> tuple[Returns, Trace]:
+        game = self.game
+        kinds, run, target = rng.choice(len(game.prior), runs, p=game.prior), np.arange(runs), np.zeros(runs, int)
+        if game.response is not None and game.response.rule == "independent":
+            run, target = np.nonzero(rng.random((runs, game.size)) < self.chances[kinds])
+        else:
+            for kind, chances in enumerate(self.chances):
+                target[kinds == kind] = rng.choice(game.size, (kinds == kind).sum(), p=chances / chances.sum())
+        covered, at = rng.random(len(run)) < self.means[target], (kinds[run], target)
+        rewards = [np.where(covered, side.covered[at], side.uncovered[at]) for side in (game.defender, game.attacker)]
+        totals = np.column_stack([np.bincount(run, each, runs) for each in rewards]) - [game.cost_of(self.means), 0]
+        shown = run < traced
+        trace: Trace = {
+            "run": run[shown].tolist(),
+            "kind": picked(game.kinds, at[0][shown]),
+            "target": picked(game.targets, target[shown]),
+        }
+        trace |= {"covered": covered[shown].tolist(), "defender's reward": rewards[0][shown].tolist()}
+        return Returns(totals, runs), trace if traced else {}
+
+
+def simulate(
+    model: Any, effort: Effort, *, seats: Any = ("random", "random"), runs: Any = RUNS, traces: Any = TRACES
+) -> Result:
+    if isinstance(seats, str) or not isinstance(seats, Sequence) or len(seats) != 2:
+        raise ModelError(
+            "a security game has two seats", hint='give a result or "random" for the defender, then for the attacker'
+        )
+    game = listed_game(model, ONCE)
+    defender, attacker = (
+        None if isinstance(seat, str) and seat == "random" else solved_in(seat, "simulate") for seat in seats
+    )
+    for solved in filter(None, (defender, attacker)):
+        if (
+            len(solved.rounds) > 1
+            or solved.game.features != game.features
+            or list(solved.game.targets) != list(game.targets)
+        ):
+            raise ModelError("a seat needs a plan of one round, for the same targets and the same `cost`", model.span)
+    means = defender.verdict.means[0] if defender else in_proportion(game, np.ones(game.size), effort)
+    chances = np.full(game.size, 1 / game.size)
+    if attacker:
+        same_kinds = list(attacker.game.kinds) == list(game.kinds)
+        chances = attacker.attacks[0] if same_kinds else attacker.game.prior @ attacker.attacks[0]
+    play = Attacks(game, means, np.broadcast_to(chances, (len(game.prior), game.size)))
+    return simulated(
+        model.name, ("defender", "attacker"), play, effort, runs, traces, 16 * game.size if game.response else 1
+    )

@@ -1,0 +1,99 @@
+"""A security game with its checked plan: what `stackelberg` finds, and what `roster` and `simulate` build on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from gamedsl.certificates.security import Unsound, Verdict, certify
+from gamedsl.diagnostics import ModelError, TooBig
+from gamedsl.effort import Effort
+from gamedsl.forms.decisions import NotLinear
+from gamedsl.forms.security import PathGame, Plan, Rounds, SecurityGame
+from gamedsl.lowering.security.game import lower_security
+from gamedsl.oracles.security.attacks import attack_chances
+from gamedsl.queries.result import Result
+from gamedsl.registry import NotApplicable
+from gamedsl.solvers.security.methods import METHODS, solve_by
+
+FEW_PATHS, MOST_PATHS = 100, 20_000  # listed always; and where a search for them would prove nothing
+
+_lowered: WeakKeyDictionary[Any, SecurityGame | PathGame] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False)
+class Solved:
+    game: SecurityGame
+    rounds: Rounds
+    plan: Plan
+    verdict: Verdict
+    paths: PathGame | None = None  # the whole game, where `game` holds only the paths that mattered
+
+    @property
+    def covers(self) -> np.ndarray:
+        return self.verdict.means[:, : self.game.size]
+
+    @cached_property
+    def attacks(self) -> np.ndarray:
+        """By (round, kind, target)."""
+        return np.array(
+            [attack_chances(self.game, *pair) for pair in zip(self.rounds.believed(self.covers), self.covers)]
+        )
+
+
+def lowered(model: Any) -> SecurityGame | PathGame:
+    if (script := model.ir()) not in _lowered:
+        _lowered.clear()  # a game refers to its script, so only the latest is kept
+        _lowered[script] = lower_security(script)
+    return _lowered[script]
+
+
+def listed_game(model: Any, rounds: Rounds | None = None) -> SecurityGame:
+    """The game with all its targets. It is not applicable to paths that are better searched for."""
+    if isinstance(game := lowered(model), SecurityGame):
+        return game
+    needed = game.listable or rounds is not None
+    if (paths := game.listed(FEW_PATHS if game.opposed and not needed else MOST_PATHS)) is not None:
+        return game.restricted(paths)
+    if needed:
+        message = f"`response`, `resources` and `memory` need all the paths listed, and there are over {MOST_PATHS:,}"
+        raise TooBig(message, model.span, "use a smaller graph, or leave those out")
+    raise NotApplicable("the targets are too many paths to list")
+
+
+def checked(game: SecurityGame, rounds: Rounds, plan: Plan, paths: PathGame | None = None) -> Solved:
+    try:
+        return Solved(game, rounds, plan, certify(game, rounds, plan), paths)
+    except Unsound as fault:
+        raise NotApplicable(f"the plan failed its check: {fault}") from None
+
+
+def solved_by(name: str, game: SecurityGame, rounds: Rounds, effort: Effort, solver: str | None = None) -> Solved:
+    if not METHODS[name].fits(game, rounds):
+        raise NotApplicable(f"{name} needs {METHODS[name].needs}")
+    solved = checked(game, rounds, solve_by(name, game, rounds, effort, solver))
+    if name == "logit" and np.isinf(solved.verdict.upper) and not effort.expired():
+        raise NotApplicable("no price of a resource proves the plan, since more cover draws the attacker somewhere")
+    return solved
+
+
+def solved_on_paths(game: PathGame, effort: Effort) -> Solved:
+    from gamedsl.solvers.security.double_oracle import solve_by_double_oracle
+
+    try:
+        restricted, plan = solve_by_double_oracle(game, effort)
+    except NotLinear as obstacle:
+        hint = "use the path only through `for hop in path`, `in` and `len`, or use a smaller graph"
+        raise TooBig(f"the paths are too many to list, and {obstacle.reason}", obstacle.span, hint) from None
+    return checked(restricted, Rounds(), plan, game)
+
+
+def solved_in(result: Any, query: str) -> Solved:
+    if not isinstance(result, Result) or "solved" not in result.objects:
+        hint = "name one, as in `solve guard = stackelberg(Airport)`; a saved result must be solved again"
+        raise ModelError(f"`{query}` needs the result of `stackelberg` on a security game", hint=hint)
+    return result.objects["solved"]

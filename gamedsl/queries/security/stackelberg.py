@@ -1,0 +1,48 @@
+"""The runners of `stackelberg` for security games."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from gamedsl.effort import Effort
+from gamedsl.forms.security import ONCE, SecurityGame
+from gamedsl.queries.programs import offers
+from gamedsl.queries.result import Result
+from gamedsl.queries.security.report import plan_result
+from gamedsl.queries.security.rounds import read_rounds
+from gamedsl.queries.security.solved import listed_game, lowered, solved_by, solved_on_paths
+from gamedsl.registry import NotApplicable
+
+if TYPE_CHECKING:
+    from gamedsl.linear import Program
+
+
+def _runner(name: str) -> Callable[..., Result]:
+    def run(model: Any, effort: Effort, *, solver: str | None = None, **timing: Any) -> Result:
+        game = listed_game(model, ONCE if timing else None)
+        return plan_result(model, solved_by(name, game, read_rounds(game, **timing), effort, solver), effort)
+
+    return run
+
+
+def whole_program(model: Any, **timing: Any) -> Program:
+    from gamedsl.solvers.security.rational import formulated
+
+    game = listed_game(model, ONCE if timing else None)
+    if game.response is not None or not isinstance(game.deployments, int):
+        raise NotApplicable("only a game with `resources` and no `response` is")
+    program = formulated(game, None, read_rounds(game, **timing), Effort(seed=0))[0].program
+    program.costs, program.offset = program.costs * game.scale, program.offset * game.scale
+    return program
+
+
+origami, logit, column_generation = _runner("origami"), _runner("logit"), _runner("column_generation")
+envelopes, local_search = _runner("envelopes"), _runner("local_search")
+milp = offers(whole_program)(_runner("milp"))
+
+
+def double_oracle(model: Any, effort: Effort) -> Result:
+    if isinstance(game := lowered(model), SecurityGame) or game.listable:
+        raise NotApplicable("double_oracle needs `paths` as targets, `decide`, and no `response`")
+    return plan_result(model, solved_on_paths(game, effort), effort)

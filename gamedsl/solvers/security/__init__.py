@@ -1,0 +1,1 @@
+"""Solvers of Stackelberg security games."""

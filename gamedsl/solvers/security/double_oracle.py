@@ -1,0 +1,75 @@
+"""Paths as targets (RUGGED, Jain et al. 2011): solve the game on the paths met so far, and add the attacker's best."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from gamedsl.effort import Effort
+from gamedsl.forms.security import ONCE, Lottery, PathGame, Plan, SecurityGame
+from gamedsl.oracles.security.attacks import margins, value_of
+from gamedsl.solvers.security.methods import solve_security
+from gamedsl.solvers.security.search import Share
+
+NUDGE = 1e-3  # among paths that are about as good, those that share little with earlier ones reveal the bottlenecks
+
+
+def solve_by_double_oracle(game: PathGame, effort: Effort) -> tuple[SecurityGame, Plan]:
+    """The game on the paths that were met, which hold a best one against the plan."""
+    paths, search = [game.first()], Share(effort.open_ended(), 0.9)
+    restricted, bound = game.restricted(paths), np.inf
+    best: tuple[float, Lottery] | None = None
+    while True:
+        plan = solve_security(restricted, ONCE, Share(search, 0.5))
+        bound, lottery = min(bound, plan.bound), plan.lotteries[0]
+        use = np.bincount(np.concatenate(paths), minlength=game.links) + 0.1
+        for shunned in (NUDGE * use / use.sum(), np.zeros(game.links)):
+            before = restricted.attacker.at(_on(restricted, lottery).means[: restricted.size]).max(axis=1)
+            restricted, _ = _extended(game, paths, restricted, lottery, shunned, search)
+            lottery = _on(restricted, lottery)
+            rewards = restricted.attacker.at(lottery.means[: restricted.size]) - margins(restricted.attacker)
+            if beaten := bool((rewards.max(axis=1) > before).any()):
+                break
+        value = value_of(restricted, lottery.means[None])
+        if best is None or value >= best[0] or not beaten:
+            best = value, lottery
+        effort.progress(f"{len(paths)} paths, value {value:.6g}")
+        if not beaten or search.expired():
+            break
+    patient = Effort(time_limit=max(effort.remaining(), 1.5), seed=effort.seed)
+    restricted, ceilings = _extended(game, paths, restricted, best[1], np.zeros(game.links), patient)
+    lottery = _on(restricted, best[1])
+    slip = restricted.prior @ np.maximum(
+        ceilings - restricted.attacker.at(lottery.means[: restricted.size]).max(axis=1), 0
+    )
+    remark = f"Of the attacker's paths, the {len(paths)} that mattered are listed; a MILP found no better one."
+    if not game.opposed or not np.isfinite(slip):
+        return restricted, Plan([lottery], remark="Only some paths were listed, and a better plan may exist.")
+    return restricted, Plan([lottery], bound, float(slip), remark=remark)
+
+
+def _extended(
+    game: PathGame,
+    paths: list[np.ndarray],
+    restricted: SecurityGame,
+    lottery: Lottery,
+    shunned: np.ndarray,
+    effort: Effort,
+) -> tuple[SecurityGame, np.ndarray]:
+    """Adds each kind's best path to `paths`. It gives the game on them, and a bound on each kind's reward."""
+    replies = [game.best(kind, lottery, shunned, effort) for kind in range(len(restricted.prior))]
+    for path, _ in replies:
+        if path is not None and not any(np.array_equal(path, other) for other in paths):
+            paths.append(path)
+    return restricted if restricted.size == len(paths) else game.restricted(list(paths)), np.array(
+        [bound for _, bound in replies]
+    )
+
+
+def _on(game: SecurityGame, lottery: Lottery) -> Lottery:
+    """The same lottery, with its means in a game that has more paths."""
+    assert not isinstance(game.deployments, int) and lottery.decisions is not None
+    if len(lottery.means) == game.features:
+        return lottery
+    return replace(lottery, means=lottery.chances @ game.deployments.evaluate(lottery.decisions).outputs)

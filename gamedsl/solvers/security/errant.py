@@ -1,0 +1,211 @@
+"""Attackers who err, when the value is a sum of a curve for each target, or the ratio of two such sums.
+
+The linear program mixes points of each curve, which gives its concave envelope, and links their covers to the
+deployments. Its prices bound the value by weak duality. Where an envelope flatters a curve, the range of that cover is
+split. With routes this does the work of PAWS's cutting planes (Fang et al. 2016): each price is such a cut.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gamedsl.effort import Effort
+from gamedsl.linear import Solution
+from gamedsl.oracles.security.attacks import log_total, scores_at
+from gamedsl.oracles.security.curves import Curves, Trial
+from gamedsl.oracles.security.pricing import Encoded
+from gamedsl.solvers.security.climb import Climber
+from gamedsl.solvers.security.master import Master, Pool
+from gamedsl.solvers.security.search import Record, Share
+
+STEEPEST = 1e5  # a cap on costs, which only steer the program: bounds come from the curves themselves
+
+
+class Box(NamedTuple):
+    low: np.ndarray
+    high: np.ndarray
+
+
+def solve_errant(record: Record, pool: Pool | None) -> bool:
+    """Says whether the record's bound is proven, which it is not for a black box."""
+    effort = record.effort
+    envelopes = Envelopes(record, pool)
+    record.coarsest = 0.0 if envelopes.curves.proven else 2e-5 * record.game.scale
+    if pool is not None and isinstance(pool.pricer, Encoded) and pool.pricer.footprints is None:
+        envelopes.settle(envelopes.root, Share(effort, 0.3), prove=False)
+        Climber(record, pool).climb(record.lotteries, Share(effort, 0.4), radius=0.2)
+        bound, _ = Envelopes(record, pool, relaxed=True).settle(envelopes.root, Share(effort, 0.6))
+        record.bound = min(record.bound, bound)
+    polished = False
+
+    def explore(box: Box) -> tuple[float, list[Box]]:
+        nonlocal polished
+        bound, solution = envelopes.settle(box, effort)
+        if not polished and bound > record.value + record.tolerance:
+            Climber(record, pool).climb(record.lotteries, Share(effort, 0.3), radius=0.2)
+            polished = True
+        return bound, envelopes.split(box, solution) if solution and bound > record.value + record.tolerance else []
+
+    record.branch(envelopes.root, explore)
+    return envelopes.curves.proven
+
+
+class Envelopes:
+    def __init__(self, record: Record, pool: Pool | None, relaxed: bool = False) -> None:
+        self.record, self.game, self.relaxed = record, record.game, relaxed
+        self.master = master = Master(self.game, pool, relaxed=relaxed)
+        low, high = master.low[: self.game.size], master.high[: self.game.size]
+        self.targets, still = np.flatnonzero(high > low), np.flatnonzero(high <= low)
+        self.root = Box(low[self.targets], high[self.targets])
+        cells = 128 if len(self.targets) * len(self.game.prior) < 500 else 32
+        self.curves = Curves(self.game, self.targets, np.linspace(*self.root, cells + 1, axis=1))
+        self.still = Curves(self.game, still, low[still, None].repeat(2, axis=1))
+        program, self.rows = master.program, np.arange(len(self.targets))
+        self.links = program.constraints(
+            "curve", len(self.rows), terms=[(-1, master.cover[0, self.targets, None])], equal=0
+        )
+        self.totals = program.constraints("mixture", len(self.rows), equal=1)
+        if not self.curves.softmax:
+            master.charge_cost()
+        self.fixed_cost = self.game.cost_of(np.zeros(self.game.features))
+        # The points that are columns of the program.
+        self.columns, self.curve, self.cover = np.zeros(0, int), np.zeros(0, int), np.zeros(0)
+        self.scores, self.known = np.zeros((len(self.game.prior), 0)), set[tuple[int, float]]()
+        self.aimed = math.nan
+
+    def _aim(self) -> None:
+        """Makes the trial value that of the best plan so far."""
+        if self.aimed == self.record.value:
+            return
+        self.aimed, self.trial = self.record.value, Trial()
+        if self.curves.softmax:
+            shift = log_total(scores_at(self.game, self.record.means[0, : self.game.size])).item()
+            self.trial = Trial(self.record.value + self.fixed_cost, shift)
+        self.table = self.curves.table(self.trial)
+        self.master.program.costs[self.columns] = self._heights(slice(None))
+
+    def _heights(self, points: slice) -> np.ndarray:
+        heights = self.curves.at(self.curve[points], self.cover[points, None], self.scores[:, points, None], self.trial)
+        return heights[:, 0].clip(-STEEPEST, STEEPEST)
+
+    def _add_points(self, rows: np.ndarray, places: np.ndarray) -> bool:
+        cover = self.curves.grid[rows, places]
+        keys = list(zip(rows.tolist(), cover.tolist()))
+        if not (new := np.array([key not in self.known for key in keys], bool)).any():
+            return False
+        self.known.update(keys)
+        rows, places, cover, before = rows[new], places[new], cover[new], len(self.columns)
+        self.curve, self.cover = np.append(self.curve, rows), np.append(self.cover, cover)
+        self.scores = np.hstack([self.scores, self.curves.scores[:, rows, places]])
+        terms = [(cover[:, None], self.links[rows, None]), (1, self.totals[rows, None])]
+        added = self.master.program.variables("point", len(rows), cost=self._heights(slice(before, None)), terms=terms)
+        self.columns = np.append(self.columns, added)
+        return True
+
+    def _inside(self, box: Box) -> np.ndarray:
+        return (self.curves.grid >= box.low[:, None]) & (self.curves.grid <= box.high[:, None])
+
+    def _net(self, box: Box, prices: np.ndarray, table: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """The curves less the price of their cover: at each point of the box, and at most in each cell."""
+        paid, inside = prices[:, None] * self.curves.grid, self._inside(box)
+        cells = np.maximum(table[1] - paid[:, :-1], table[2] - paid[:, 1:])
+        return np.where(inside, table[0] - paid, -np.inf), np.where(inside[:, :-1] & inside[:, 1:], cells, -np.inf)
+
+    def settle(self, box: Box, effort: Effort, prove: bool = True) -> tuple[float, Solution | None]:
+        """Solves the program within a box. It gives a bound on the value there, and the last solution."""
+        master, record, bound, last = self.master, self.record, math.inf, None
+        self._aim()
+        for side in box:
+            self._add_points(self.rows, (self.curves.grid == side[:, None]).argmax(axis=1))
+        outside = (self.cover < box.low[self.curve]) | (self.cover > box.high[self.curve])
+        master.program.upper[self.columns] = np.where(outside, 0, np.inf)
+        while (solution := master.solve(effort)).optimal:
+            last, prices, earned = solution, solution.duals[self.links], solution.duals[self.totals]
+            self._offer(solution)
+            if effort.expired() and master.generating:
+                break
+            points, cells = self._net(box, prices, self.table)
+            gains = points.max(axis=1) - earned
+            promise = self._promise(solution)
+            gap = max(
+                record.tolerance / self.game.scale / 4, promise / 20
+            )  # a node that will be split needs few digits
+            helpful = np.flatnonzero(gains > 1e-10)
+            again = gains.sum() > gap / 2 and self._add_points(helpful, points.argmax(axis=1)[helpful])
+            again |= master.extend(solution, effort, gap / 2)
+            if self.curves.softmax and record.value > self.aimed + max(record.tolerance / 4, gap * self.game.scale):
+                self._aim()
+                again = True
+            if again and not effort.expired():
+                continue
+            if not prove:
+                break
+            missing, again = master.prove(solution, gap, effort)
+            bound = min(bound, self._bound(box, prices, solution.objective - earned.sum() + missing))
+            if bound <= record.value + record.tolerance or effort.expired():
+                break
+            blur = np.maximum(cells.max(axis=1) - points.max(axis=1), 0).sum()
+            if blur > gap and self.curves.refine(cells.argmax(axis=1)):
+                self.table = self.curves.table(self.trial)
+            elif not (again and missing > gap) and not master.tighten(solution):
+                break
+        return (-math.inf, None) if solution.status == "infeasible" else (bound, last)
+
+    def _promise(self, solution: Solution) -> float:
+        """Roughly how far the program's optimum is above the best plan, in units of the game's scale."""
+        total = solution.objective + self.still.table(self.trial)[0][:, 0].sum()
+        return total - (self.record.value - (self.aimed if self.curves.softmax else 0)) / self.game.scale
+
+    def _offer(self, solution: Solution) -> None:
+        if self.relaxed:
+            return
+        (lottery,) = self.master.lotteries(solution)
+        # Rounding must not push a cover off a jump that the program put it on.
+        used = np.flatnonzero(solution.values[self.columns] > 0.5)
+        used = used[np.abs(lottery.means[self.targets[self.curve[used]]] - self.cover[used]) < 1e-9]
+        means = lottery.means.copy()
+        means[self.targets[self.curve[used]]] = self.cover[used]
+        self.record.offer([replace(lottery, means=means)])
+
+    def _bound(self, box: Box, prices: np.ndarray, spent: float) -> float:
+        """`spent` bounds what any lottery pays at these prices, less its cost."""
+        trial, table, scale = self.trial, self.table, self.game.scale
+        ceiling = float(max(map(np.max, self.game.defender)))
+        for _ in range(30):
+            points, cells = self._net(box, prices, table)
+            still = self.still.table(trial)[0][:, 0].sum()
+            surplus = np.maximum(points.max(axis=1), cells.max(axis=1)).sum() + still + spent
+            if not self.curves.softmax:
+                return surplus * scale
+            if surplus <= 0:
+                return trial.value - self.fixed_cost
+            chosen = self.curves.scores[0, self.rows, points.argmax(axis=1)]
+            weight = self.curves.weights(np.append(chosen, self.still.scores[0, :, 0]), trial).sum()
+            step = 1.02 * surplus * scale / max(weight, 1e-200) + self.record.tolerance / 100
+            if not trial.value + step < ceiling:
+                break
+            trial = Trial(trial.value + step, trial.shift)
+            table = self.curves.table(trial)
+        return ceiling - self.fixed_cost
+
+    def split(self, box: Box, solution: Solution) -> list[Box]:
+        """Divides the range of the cover whose envelope flatters its curve the most, at the deepest point between."""
+        used = np.flatnonzero(self.columns < len(solution.values))
+        used = used[solution.values[self.columns[used]] > 1e-9]
+        first, final, least = np.full(len(self.rows), np.inf), np.full(len(self.rows), -np.inf), np.ones(len(self.rows))
+        np.minimum.at(first, self.curve[used], self.cover[used])
+        np.maximum.at(final, self.curve[used], self.cover[used])
+        np.minimum.at(least, self.curve[used], solution.values[self.columns[used]])
+        points, _ = self._net(box, solution.duals[self.links], self.table)
+        grid = self.curves.grid
+        depths = np.where((grid > first[:, None]) & (grid < final[:, None]), points.max(axis=1)[:, None] - points, 0)
+        flattery = depths.max(axis=1) * np.sqrt(least)
+        if flattery.max(initial=0) <= 1e-12:
+            return []
+        row = flattery.argmax()
+        middle = np.where(self.rows == row, grid[row, depths[row].argmax()], np.nan)
+        return [Box(box.low, np.fmin(box.high, middle)), Box(np.fmax(box.low, middle), box.high)]

@@ -1,0 +1,113 @@
+"""Attackers who take a best target, as rows of a program.
+
+For each round and kind, with `b` the cover that the attacker believes in and `q` the choice of a target:
+
+    utility = sum over j of (Ra[j] q[j] + (Pa[j] - Ra[j]) s[j]) >= the attacker's reward at every target
+    s[j] = b[j] q[j], in McCormick's inequalities
+
+No cover holds the kind under its own `level`, which rules out most targets and caps the cover of the attacked one.
+That makes the program much smaller than MIP-p-S (Casorran et al. 2019), and about as tight. A kind whose gain is the
+defender's loss needs no choice at all.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gamedsl.forms.labels import picked
+from gamedsl.forms.security import Payoffs, Rounds, SecurityGame
+from gamedsl.linear import Program
+from gamedsl.oracles.security.attacks import margins, opposition
+from gamedsl.solvers.security.master import Master
+
+
+def normalised(game: SecurityGame, kind: int) -> tuple[Payoffs, float, float]:
+    """A kind's payoffs from 0 to 1, with the base and the unit that give them back."""
+    own = Payoffs(game.attacker.covered[kind], game.attacker.uncovered[kind])
+    base, unit = float(min(map(np.min, own))), own.spread()
+    return Payoffs((own.covered - base) / unit, (own.uncovered - base) / unit), base, unit
+
+
+def add_utility(program: Program, attacker: Payoffs, believed: np.ndarray, level: float, name: str = "") -> np.ndarray:
+    """A column that is at least the attacker's reward at every target, and at least `level`."""
+    ends = np.array([attacker.at(side[believed]) for side in (program.lower, program.upper)])
+    level = max(level, ends.min(axis=0).max())
+    utility = program.variables(f"utility{name}", lower=level, upper=max(level, ends.max()))
+    live = np.flatnonzero(ends.max(axis=0) > level)
+    terms = [(1, utility), (-attacker.slope[live, None], believed[live, None])]
+    program.constraints(f"best_reply{name}", len(live), terms=terms, lower=attacker.uncovered[live])
+    return utility
+
+
+def _window(attacker: Payoffs, low: np.ndarray, high: np.ndarray, level: float) -> tuple[np.ndarray, ...]:
+    """The targets that can pay `level`, and the least and most cover at which each does."""
+    targets = np.flatnonzero(np.maximum(attacker.at(low), attacker.at(high)) + margins(attacker) + 1e-12 >= level)
+    slope, low, high = attacker.slope[targets], low[targets], high[targets]
+    edge = np.divide(level - attacker.uncovered[targets], slope, out=low.copy(), where=slope != 0).clip(low, high)
+    return targets, np.where(slope > 0, edge, low), np.where(slope < 0, edge, high)
+
+
+def _add_products(
+    program: Program, name: str, cover: np.ndarray, choice: np.ndarray, least: np.ndarray, most: np.ndarray
+) -> np.ndarray:
+    """Columns that equal `cover * choice`, where a chosen cover lies from `least` to `most`."""
+    low, high, size = program.lower[cover], program.upper[cover], len(cover)
+    product = program.variables(name, size, upper=most)
+    s, c, q = product[:, None], cover[:, None], choice[:, None]
+    program.constraints(f"{name}_cap", size, terms=[(1, s), (-most[:, None], q)], upper=0)
+    program.constraints(f"{name}_under", size, terms=[(1, c), (-1, s), (low[:, None], q)], lower=low)
+    program.constraints(f"{name}_over", size, terms=[(1, c), (-1, s), (high[:, None], q)], upper=high)
+    if len(lifted := np.flatnonzero(least > 0)):
+        program.constraints(
+            f"{name}_floor", len(lifted), terms=[(1, s[lifted]), (-least[lifted, None], q[lifted])], lower=0
+        )
+    return product
+
+
+def _believed(master: Master, rounds: Rounds) -> np.ndarray:
+    if rounds.prompt:
+        return master.cover
+    program, cover = master.program, master.cover
+    low, high = (rounds.believed(side[cover]) for side in (program.lower, program.upper))
+    believed = program.variables("believed", *cover.shape, lower=low, upper=high)
+    terms = [(1, believed[..., None]), (-rounds.weights[:, None], cover.T)]
+    program.constraints("memory", *cover.shape, terms=terms, equal=rounds.recalled)
+    return believed
+
+
+def add_attackers(master: Master, rounds: Rounds, levels: np.ndarray) -> np.ndarray:
+    """Sets the objective, in units of the game's scale, and gives the columns of all the choices of a target."""
+    game, program = master.game, master.program
+    kinds = [(kind, *normalised(game, kind)) for kind in range(len(game.prior))]
+    if game.plain_budget and rounds.prompt:  # more cover than any kind's level calls for is of no use
+        useful = np.zeros(game.size)
+        for kind, attacker, _, _ in kinds:
+            targets, _, most = _window(attacker, master.low, master.high, levels[kind])
+            np.maximum.at(useful, targets, most)
+        program.upper[master.cover] = useful
+    choices = [np.zeros(0, int)]
+    for number, (believed, cover) in enumerate(zip(_believed(master, rounds), master.cover)):
+        for kind, attacker, base, unit in kinds:
+            name = f"_{kind + 1}" * (len(kinds) > 1) + f"_round_{number + 1}" * (len(rounds) > 1)
+            share = game.prior[kind] / len(rounds) / game.scale
+            utility = add_utility(program, attacker, believed, levels[kind], name)
+            if rounds.prompt and (opposed := opposition(game, kind)):
+                program.costs[utility] = -share * opposed[1] * unit
+                program.offset += share * (opposed[0] - opposed[1] * base)
+                continue
+            low, high = program.lower[believed], program.upper[believed]
+            targets, least, most = _window(attacker, low, high, float(program.lower[utility]))
+            choice = program.variables(f"attack{name}", picked(game.targets, targets), upper=1, integer=True)
+            program.constraints(f"one_target{name}", terms=[(1, choice)], equal=1)
+            seen = met = _add_products(program, f"seen{name}", believed[targets], choice, least, most)
+            terms = [(-1, utility), (attacker.uncovered[targets], choice), (attacker.slope[targets], seen)]
+            program.constraints(f"attacked{name}", terms=terms, equal=0)
+            if not rounds.prompt:
+                met = _add_products(
+                    program, f"met{name}", cover[targets], choice, master.low[targets], master.high[targets]
+                )
+            program.costs[choice] = share * game.defender.uncovered[kind, targets]
+            program.costs[met] = share * game.defender.slope[kind, targets]
+            choices.append(choice)
+    master.charge_cost()
+    return np.concatenate(choices)

@@ -1,0 +1,183 @@
+"""The linear program whose `means` range over what lotteries can do. Solvers add their own rows and objective.
+
+    means = sum over deployments of chance * features,  chances sum to 1,  and the `on average` rows
+
+With `resources` the first is one row. Otherwise deployments come in as they are found to help (column generation), and
+costly slack stands in for the missing ones, so that the optimum over all of them is never under-estimated.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from gamedsl.effort import Effort
+from gamedsl.forms.security import Lottery, SecurityGame
+from gamedsl.linear import Program, Solution
+from gamedsl.oracles.security.pricing import Encoded, Found, Pricer
+
+EXACTING = {"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9}
+PENALTY, MOST_PENALTY = 50.0, 1e7
+GAIN = 1e-9  # the least by which a deployment must help
+
+
+class Pool:
+    """The deployments found so far, which all programs for a game share."""
+
+    def __init__(self, game: SecurityGame, pricer: Pricer) -> None:
+        self.game, self.pricer = game, pricer
+        self.decisions: list[np.ndarray] = []
+        self.features: list[np.ndarray] = []
+        self._seen: set[int] = set()
+
+    def admit(self, found: Found, wanted: np.ndarray | None = None) -> bool:
+        size = len(self.features)
+        for row in range(len(found.features)) if wanted is None else np.flatnonzero(wanted).tolist():
+            features = found.features[row].copy()
+            if (key := hash((features.round(12) + 0.0).tobytes())) not in self._seen:
+                self._seen.add(key)
+                self.features.append(features)
+                self.decisions.append(found.decision(row))
+                if np.abs(features[: self.game.size] - 0.5).max() > 0.5 + 1e-6:
+                    assert not isinstance(self.game.deployments, int)
+                    self.game.deployments.evaluate(self.decisions[-1][None])  # the model reports its own fault
+        return len(self.features) > size
+
+    def lottery(self, weights: np.ndarray) -> Lottery:
+        drawn = np.flatnonzero(weights > 1e-12)
+        chances = weights[drawn] / weights[drawn].sum()
+        means = chances @ np.array([self.features[row] for row in drawn])
+        return Lottery(means, chances, np.array([self.decisions[row] for row in drawn]))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    solution: Solution  # the last optimal one, if there was any
+    bound: float
+
+
+class Master:
+    """`relaxed` puts the linear relaxation of the pool's encoding in place of its deployments."""
+
+    def __init__(self, game: SecurityGame, pool: Pool | None, rounds: int = 1, relaxed: bool = False) -> None:
+        self.game, self.pool, self.generating = game, pool, pool is not None and not relaxed
+        self.program = program = Program("stackelberg", maximize=True)
+        self.low, self.high = reach_of(game, pool)
+        axes = [rounds] * (rounds > 1) + [game.targets if game.features == game.size else game.features]
+        self.means = program.variables("cover", *axes, lower=self.low, upper=self.high).reshape(rounds, -1)
+        self.cover = self.means[:, : game.size]
+        self.average_rows = np.array([game.averages.add_to(program, "on_average", means) for means in self.means])
+        self.varying = np.flatnonzero(self.high > self.low)
+        if pool is None:
+            assert isinstance(game.deployments, int)
+            program.constraints("resources", rounds, terms=[(1, self.cover)], upper=min(game.deployments, game.size))
+        elif relaxed:
+            assert isinstance(pool.pricer, Encoded)
+            encoding = pool.pricer.encoding
+            self.points = np.array([encoding.add_to(program, relax=True) for _ in self.means])
+            for means, point in zip(self.means, self.points):
+                terms = [(1, means[:, None]), (-encoding.outputs).term(point)]
+                program.constraints("mean", game.features, terms=terms, equal=encoding.outputs.constant)
+        else:
+            varying = self.means[:, self.varying]
+            self.links = program.constraints("mean", *varying.shape, terms=[(1, varying[..., None])], equal=0)
+            self.totals = program.constraints("total", rounds, equal=1)
+            terms = [(np.array([1.0, -1.0])[:, None], self.links[..., None, None])]
+            self.slack = program.variables("slack", *varying.shape, 2, cost=-PENALTY, terms=terms).ravel()
+            self.chances = np.zeros((rounds, 0), int)
+
+    def charge_cost(self) -> None:
+        if (cost := self.game.cost) is not None:
+            for means in self.means:
+                np.add.at(self.program.costs, means[cost.columns], -cost.weights / self.game.scale / len(self.means))
+            self.program.offset -= float(cost.constant[0]) / self.game.scale
+
+    def solve(self, effort: Effort) -> Solution:
+        """The linear program, over the deployments that are known."""
+        if self.generating and self.pool and (new := self.pool.features[self.chances.shape[1] :]):
+            terms = [(-np.array(new)[:, self.varying], self.links[:, None]), (1, self.totals[:, None, None])]
+            added = self.program.variables("chance", len(self.means), len(new), terms=terms)
+            self.chances = np.hstack([self.chances, added])
+        return self.program.solve(effort, relax=True, options=EXACTING)
+
+    def _prices(self, solution: Solution) -> list[tuple[np.ndarray, float]]:
+        """For each round, the weights of the features, and the weight that a new deployment has to beat."""
+        weights = np.zeros(self.means.shape)
+        weights[:, self.varying] = solution.duals[self.links]
+        return list(zip(weights, solution.duals[self.totals].tolist()))
+
+    def extend(self, solution: Solution, effort: Effort, gain: float = GAIN) -> bool:
+        """Looks quickly for deployments that help, and says whether it found any."""
+        if not self.generating or self.pool is None:
+            return False
+        grown = False
+        for weights, floor in self._prices(solution):
+            found = self.pool.pricer.propose(weights, effort)
+            grown |= self.pool.admit(found, found.features @ weights > floor + max(gain, GAIN))
+        return grown
+
+    def prove(self, solution: Solution, gap: float, effort: Effort) -> tuple[float, bool]:
+        """A bound on what all the deployments could add to the objective, and whether it pays to solve again."""
+        if not self.generating or self.pool is None:
+            return 0.0, False
+        missing, again = 0.0, False
+        for weights, floor in self._prices(solution):
+            found = self.pool.pricer.prove(weights, floor, gap / 2 / len(self.means), effort)
+            missing += max(0.0, found.bound - floor)
+            again |= self.pool.admit(found, found.features @ weights > floor + GAIN) or not found.finished
+        return missing, again
+
+    def tighten(self, solution: Solution) -> bool:
+        """Makes slack dearer if it is in use, and says whether it did."""
+        if not self.generating or solution.values[self.slack].max(initial=0) < 1e-9:
+            return False
+        if -self.program.costs[self.slack[0]] >= MOST_PENALTY:
+            return False
+        self.program.costs[self.slack] *= 30
+        return True
+
+    def optimize(
+        self, effort: Effort, gap: float, cutoff: float = -math.inf, goal: float = math.inf, prove: bool = True
+    ) -> Outcome:
+        """Generates deployments until the optimum is within `gap`, is shown to be under `cutoff`, or reaches `goal`."""
+        bound, last = math.inf, None
+        while (solution := self.solve(effort)).optimal:
+            last = solution
+            if not self.generating:
+                return Outcome(solution, solution.objective)
+            if effort.expired():
+                break
+            effort.progress(f"{self.chances.shape[1]} deployments")
+            if solution.objective < goal:
+                if self.extend(solution, effort, 0 if prove else gap):
+                    continue
+                if prove:
+                    missing, again = self.prove(solution, gap, effort)
+                    bound = min(bound, solution.objective + missing)
+                    if bound <= cutoff:
+                        break
+                    if again and bound > solution.objective + gap:
+                        continue
+            if not self.tighten(solution):
+                break
+        return Outcome(last or solution, -math.inf if solution.status == "infeasible" else bound)
+
+    def lotteries(self, solution: Solution) -> list[Lottery]:
+        if self.pool is not None:
+            known = self.chances[:, self.chances[0] < len(solution.values)]
+            return [self.pool.lottery(solution.values[chances]) for chances in known]
+        assert isinstance(self.game.deployments, int)
+        covers = solution.values[self.cover].clip(0, 1) + 0.0
+        resources = min(self.game.deployments, self.game.size)
+        return [Lottery(cover * (resources / cover.sum() if cover.sum() > resources else 1)) for cover in covers]
+
+
+def reach_of(game: SecurityGame, pool: Pool | None) -> tuple[np.ndarray, np.ndarray]:
+    """Bounds on the mean of each feature."""
+    if pool is None:
+        return np.zeros(game.size), np.full(game.size, float(game.deployments != 0))
+    low, high = (side.copy() for side in pool.pricer.reach)
+    low[: game.size], high[: game.size] = low[: game.size].clip(0, 1), high[: game.size].clip(0, 1)
+    return low, high

@@ -1,0 +1,124 @@
+"""Which solver fits which security game. Each imports its module only when it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from gamedsl.effort import Effort
+from gamedsl.forms.security import ONCE, Plan, Rounds, SecurityGame
+
+if TYPE_CHECKING:
+    from gamedsl.solvers.security.master import Pool
+    from gamedsl.solvers.security.search import Record
+
+
+class Method(NamedTuple):
+    needs: str
+    fits: Callable[[SecurityGame, Rounds], bool]
+    solve: Callable[[SecurityGame, Rounds, Effort, str | None], Plan]
+
+
+def _simple(game: SecurityGame, rounds: Rounds) -> bool:
+    return game.plain_budget and len(game.prior) == 1 and rounds.prompt
+
+
+def _is_logit(game: SecurityGame, rounds: Rounds) -> bool:
+    affine = game.response is not None and game.response.rule == "softmax" and game.response.affine
+    return affine and _simple(game, rounds) and bool((game.defender.slope >= 0).all())
+
+
+def _is_separable(game: SecurityGame, rounds: Rounds) -> bool:
+    single = len(game.prior) == 1 and (game.cost is None or not len(game.cost.rows))
+    return game.response is not None and rounds.prompt and (single or game.response.rule == "independent")
+
+
+def _origami(game: SecurityGame, *_: object) -> Plan:
+    from gamedsl.solvers.security.origami import solve_origami
+
+    return solve_origami(game)
+
+
+def _logit(game: SecurityGame, rounds: Rounds, effort: Effort, _: str | None) -> Plan:
+    from gamedsl.solvers.security.logit import solve_logit
+
+    return solve_logit(game, effort)
+
+
+def _started(game: SecurityGame, rounds: Rounds, effort: Effort) -> tuple[Record, Pool | None]:
+    from gamedsl.solvers.security.search import Record, Share
+    from gamedsl.solvers.security.start import first_lottery, open_pool
+
+    effort = Share(effort.open_ended(), 0.96)  # the rest is for checking the answer
+    record, pool = Record(game, effort, rounds), open_pool(game, effort)
+    record.offer([first_lottery(game, pool, effort)] * len(rounds))
+    return record, pool
+
+
+def _finished(record: Record, pool: Pool | None) -> Plan:
+    if pool is None:
+        return Plan(record.lotteries, record.bound)
+    spares = getattr(pool.pricer, "decisions", np.array(pool.decisions))
+    return Plan(record.lotteries, record.bound, spares=spares, remark=pool.pricer.remark)
+
+
+def _rational(game: SecurityGame, rounds: Rounds, effort: Effort, solver: str | None) -> Plan:
+    from gamedsl.solvers.security.rational import solve_rational
+
+    record, pool = _started(game, rounds, effort)
+    solve_rational(record, pool, solver)
+    return _finished(record, pool)
+
+
+def _errant(game: SecurityGame, rounds: Rounds, effort: Effort, _: str | None) -> Plan:
+    from gamedsl.solvers.security.errant import solve_errant
+
+    record, pool = _started(game, rounds, effort)
+    if solve_errant(record, pool):
+        return _finished(record, pool)
+    plan = _finished(record, pool)
+    remark = "The response is a black box, so it is known only at the covers that were tried."
+    if np.isfinite(plan.bound):
+        remark += f" If it hides no spike between those, no plan is worth more than {plan.bound:.6g}."
+    return replace(plan, bound=np.inf, remark=f"{remark} {plan.remark}".strip())
+
+
+def _climbing(game: SecurityGame, rounds: Rounds, effort: Effort, _: str | None) -> Plan:
+    from gamedsl.solvers.security.climb import solve_by_climbing
+
+    record, pool = _started(game, rounds, effort)
+    solve_by_climbing(record, pool)
+    return replace(
+        _finished(record, pool), remark="This is the best of several local searches; a better plan may exist."
+    )
+
+
+PLAIN = "one kind of attacker, `resources`, no `on average` and no `memory`"
+METHODS = {
+    "origami": Method(f"{PLAIN}, and no `response`", lambda g, r: g.response is None and _simple(g, r), _origami),
+    "logit": Method(f"{PLAIN}, cover that never harms, and `softmax` of an affine score", _is_logit, _logit),
+    "milp": Method(
+        "`resources` and no `response`", lambda g, _: g.response is None and isinstance(g.deployments, int), _rational
+    ),
+    "column_generation": Method(
+        "`decide` and no `response`", lambda g, _: g.response is None and not isinstance(g.deployments, int), _rational
+    ),
+    "envelopes": Method("a `response`, no `memory`, and with `softmax` one kind and no `cost`", _is_separable, _errant),
+    "local_search": Method("a `response`", lambda g, _: g.response is not None, _climbing),
+}
+
+
+def solve_by(name: str, game: SecurityGame, rounds: Rounds, effort: Effort, solver: str | None = None) -> Plan:
+    """Rounds that the attacker sees as they are do not bear on each other, so one plan serves them all."""
+    if not rounds.prompt:
+        return METHODS[name].solve(game, rounds, effort, solver)
+    plan = METHODS[name].solve(game, ONCE, effort, solver)
+    return replace(plan, lotteries=[*plan.lotteries] * len(rounds))
+
+
+def solve_security(game: SecurityGame, rounds: Rounds, effort: Effort) -> Plan:
+    """By the first method that fits."""
+    return solve_by(next(name for name, method in METHODS.items() if method.fits(game, rounds)), game, rounds, effort)

@@ -1,0 +1,82 @@
+"""The best plan so far, and the branch and bound that proves it."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import TypeVar
+
+import numpy as np
+
+from gamedsl.effort import Effort
+from gamedsl.forms.security import ONCE, Lottery, Rounds, SecurityGame
+from gamedsl.oracles.security.attacks import value_of
+
+Node = TypeVar("Node")
+
+
+class Share(Effort):
+    """A part of the time that another effort has left."""
+
+    def __init__(self, whole: Effort, share: float) -> None:
+        self.whole = whole
+        super().__init__(whole.tolerance, share * whole.remaining(), whole.seed, whole.on_progress)
+        self.rng = whole.rng
+
+    @property  # type: ignore[override]
+    def interrupted(self) -> bool:
+        return self.whole.interrupted
+
+    @interrupted.setter
+    def interrupted(self, value: bool) -> None:
+        self.whole.interrupted |= value
+
+
+@dataclass(eq=False)
+class Record:
+    game: SecurityGame
+    effort: Effort
+    rounds: Rounds = ONCE
+    lotteries: Sequence[Lottery] = field(default_factory=list)
+    value: float = -math.inf
+    bound: float = math.inf
+    coarsest: float = 0.0  # a default tolerance, for searches that can prove nothing
+
+    @property
+    def tolerance(self) -> float:
+        return 0.9 * self.effort.tolerance_or(max(self.coarsest, self.game.tolerance(self.value)))
+
+    @property
+    def settled(self) -> bool:
+        return self.bound <= self.value + self.tolerance
+
+    @property
+    def means(self) -> np.ndarray:
+        return np.array([lottery.means for lottery in self.lotteries])
+
+    def offer(self, lotteries: Sequence[Lottery]) -> float:
+        """Keeps the lotteries if they are the best so far, and gives their value."""
+        means = np.array([lottery.means for lottery in lotteries])
+        if not all(self.game.keeps_averages(each) for each in means):
+            return -math.inf
+        if (value := value_of(self.game, means, self.rounds)) > self.value:
+            self.lotteries, self.value = lotteries, value
+        return value
+
+    def branch(self, root: Node, explore: Callable[[Node], tuple[float, Sequence[Node]]]) -> None:
+        """Best first. `explore` offers what it finds, and gives a bound on the node and the nodes that divide it."""
+        ticks = count()
+        waiting, closed = [(-self.bound, 0, root)], -math.inf
+        while waiting and -waiting[0][0] > self.value + self.tolerance and not self.effort.expired():
+            inherited, _, node = heapq.heappop(waiting)
+            bound, children = explore(node)
+            bound = min(bound, -inherited)
+            if not children:
+                closed = max(closed, bound)
+            for child in children:
+                heapq.heappush(waiting, (-bound, -next(ticks), child))
+            self.effort.progress(f"value {self.value:.6g}, at most {bound:.6g}")
+        self.bound = min(self.bound, max(closed, self.value, -waiting[0][0] if waiting else -math.inf))

@@ -1,0 +1,65 @@
+"""The same cover from a lottery that is harder to predict."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gamedsl.forms.decisions import DecisionSpace, NotLinear, Walks
+from gamedsl.forms.security import Lottery
+
+MOST_WORK = 3e8  # deployments times the square of the number of features
+
+
+def widened(space: DecisionSpace, lottery: Lottery, spares: np.ndarray | None) -> Lottery:
+    """The chances with the most entropy over the lottery's deployments and the spares, by Newton's method on the dual."""
+    assert lottery.decisions is not None
+    if spares is None or len(spares) * min(space.outputs, len(spares)) ** 2 > MOST_WORK:
+        return lottery
+    decisions = np.unique(np.vstack([lottery.decisions, spares]), axis=0)
+    features, violations = space.evaluate(decisions)
+    decisions, features = decisions[legal := ~violations.any(axis=1)], features[legal]
+    offsets = (features - lottery.means) / np.maximum(np.abs(features).max(axis=0), 1)
+    basis, sizes, _ = np.linalg.svd(offsets[:, np.abs(offsets).max(axis=0) > 1e-12], full_matrices=False)
+    reduced, logs = basis[:, sizes > 1e-9], np.zeros(len(decisions))
+    for _ in range(100):
+        chances = np.exp(logs - (total := np.logaddexp.reduce(logs)))
+        if np.abs(chances @ offsets).max(initial=0) < 1e-10:
+            kept = chances > 1e-13
+            return Lottery(lottery.means, chances[kept] / chances[kept].sum(), decisions[kept])
+        slope = chances @ reduced
+        curvature = (reduced.T * chances) @ reduced - np.outer(slope, slope)
+        step = reduced @ np.linalg.solve(curvature + 1e-15 * np.eye(len(slope)), slope)
+        while np.logaddexp.reduce(logs - step) > total + 1e-14:
+            step /= 2
+        logs = logs - step
+    return lottery
+
+
+def can_splice(space: DecisionSpace) -> bool:
+    """Whether routes that meet can swap their futures without changing the cover: nothing looks at more than one hop."""
+    routes = all(
+        isinstance(v.domain, Walks) and v.domain.width == space.variables[0].domain.width for v in space.variables
+    )
+    if space.rules or not routes or isinstance(encoding := space.encoding, NotLinear) or encoding.steps is None:
+        return False
+    times, counts = np.zeros(encoding.size + 1), encoding.steps.counts
+    for flow in encoding.flows:
+        times[flow.nodes], times[flow.links] = (
+            np.arange(len(flow.nodes))[:, None],
+            np.arange(len(flow.links))[:, None] + 0.5,
+        )
+    first, last = np.full(len(counts), np.inf), np.zeros(len(counts))
+    np.minimum.at(first, counts.rows, np.floor(times[counts.columns]))
+    np.maximum.at(last, counts.rows, np.ceil(times[counts.columns]))
+    return bool((last - first <= 1).all())
+
+
+def spliced(space: DecisionSpace, lottery: Lottery, rng: np.random.Generator) -> np.ndarray:
+    """A draw with the most entropy for the lottery's flow (OPERA): each hop is that of any deployment that is there."""
+    assert lottery.decisions is not None and lottery.chances is not None
+    routes = lottery.decisions.reshape(len(lottery.chances), -1, space.variables[0].domain.width)
+    drawn = routes[rng.choice(len(routes), p=lottery.chances)].copy()
+    for step in range(1, drawn.shape[1] - 1):
+        here = lottery.chances * (routes[:, :, step] == drawn[:, step]).all(axis=1)
+        drawn[:, step + 1] = routes[rng.choice(len(routes), p=here / here.sum()), :, step + 1]
+    return drawn.ravel()

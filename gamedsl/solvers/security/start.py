@@ -1,0 +1,78 @@
+"""A first lottery that keeps all the rules, or the lines that stand in its way."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from gamedsl.diagnostics import ModelError
+from gamedsl.effort import Effort
+from gamedsl.forms.security import Lottery, SecurityGame
+from gamedsl.oracles.conflicts import blame, conflict_error, minimal_conflict
+from gamedsl.oracles.security.pricing import Encoded, pricer_for
+from gamedsl.solvers.security.master import Master, Pool
+
+GRACE = 1.5  # seconds that the first lottery may take, however little time is left
+
+
+def _patient(effort: Effort) -> Effort:
+    return effort if effort.remaining() > GRACE else Effort(time_limit=GRACE, seed=effort.seed)
+
+
+def open_pool(game: SecurityGame, effort: Effort) -> Pool | None:
+    """A pool with a deployment in it, or None for a game with `resources`."""
+    if isinstance(space := game.deployments, int):
+        return None
+    pool, effort = Pool(game, pricer_for(space, game.size)), _patient(effort)
+    if isinstance(pool.pricer, Encoded):
+        pool.pricer.list_footprints(effort)
+    weights = np.zeros(game.features)
+    weights[: game.size] = game.prior @ game.defender.slope / game.scale
+    pool.admit(pool.pricer.propose(weights, effort))
+    while not pool.features:
+        if effort.expired():
+            hint = "allow more time with `time_limit`, or look for rules that contradict each other"
+            raise ModelError("no deployment that keeps all the rules was found in time", *space.rules[:1], hint=hint)
+        found = pool.pricer.prove(weights, -np.inf, 1.0, effort)
+        if found.bound == -np.inf:
+            raise conflict_error(space, effort, "deployment")
+        pool.admit(found)
+    return pool
+
+
+def first_lottery(game: SecurityGame, pool: Pool | None, effort: Effort) -> Lottery:
+    if not len(game.averages):
+        return pool.lottery(np.ones(1)) if pool else Lottery(np.zeros(game.size))
+    effort = _patient(effort)
+    lottery, impossible = _attempt(game, pool, effort)
+    if lottery is not None:
+        return lottery
+    if not impossible:
+        hint = "allow more time with `time_limit`, or loosen it"
+        raise ModelError("no lottery that keeps the averages was found", *game.average_lines[:1], hint=hint)
+
+    def possible(lines: list[int]) -> bool:
+        fewer = replace(game, averages=game.averages.where(np.isin(game.averages.origin, lines)))
+        return not _attempt(fewer, pool, effort)[1]
+
+    lines = minimal_conflict(len(game.average_lines), possible)
+    raise blame("lottery over the deployments", [game.average_lines[line] for line in lines])
+
+
+def _attempt(game: SecurityGame, pool: Pool | None, effort: Effort) -> tuple[Lottery | None, bool]:
+    """A lottery that keeps the averages, if one is found, and whether there is surely none."""
+    master = Master(game, pool)
+    outcome = master.optimize(effort, 1e-9, cutoff=-1e-6, goal=-1e-9)
+    if outcome.solution.optimal and game.keeps_averages((lottery := master.lotteries(outcome.solution)[0]).means):
+        return lottery, False
+    return None, outcome.bound <= -1e-6
+
+
+def fullest(game: SecurityGame, targets: np.ndarray, effort: Effort) -> np.ndarray:
+    """The most coverage that a deployment was found to give each of some targets."""
+    if not len(targets) or (pool := open_pool(game, effort)) is None:
+        return np.ones(len(targets))
+    for target in targets:
+        pool.admit(pool.pricer.prove((np.arange(game.features) == target) * 1.0, -np.inf, 1e-9, effort))
+    return np.max(pool.features, axis=0)[targets]
