@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from gamedsl.forms.dynamics import ActionSpace, Outcomes, Seen, States, Step, si
 from gamedsl.forms.labels import Lazy
 from gamedsl.forms.markov import Factor, Percept
 from gamedsl.ir import conversion
+from gamedsl.ir.domains import Domain
 from gamedsl.ir.keys import KeyTable, group
 from gamedsl.ir.models import Declared, Process
 from gamedsl.lowering.trees import player_names
@@ -145,7 +146,7 @@ def _factors(state: Declared, states: States) -> dict[str, Factor]:
     entries = conversion.member_labels(state.index, np.arange(state.index.size)) if state.index else []
     names = [f"{name}[{entry.removeprefix('(').removesuffix(')')}]" for entry in entries] if state.index else [name]
     if state.within.numbered:
-        values = Lazy(state.within.size, partial(conversion.member_labels, state.within))
+        values = _members(state.within)
         positions = filled(positions_of(state, states), size_of(states)).reshape(size_of(states), len(names))
         return {each: Factor(values, positions[:, at]) for at, each in enumerate(names)}
     factors = {}
@@ -154,6 +155,12 @@ def _factors(state: Declared, states: States) -> dict[str, Factor]:
         index, first = group(own)
         factors[each] = Factor(Lazy(len(first), partial(_labels_at, own, first, of)), index)
     return factors
+
+
+@lru_cache(256)
+def _members(domain: Domain) -> Lazy[str]:
+    """One object per set, so that those who compare factors can tell at once that they number its members alike."""
+    return Lazy(domain.size, partial(conversion.member_labels, domain))
 
 
 def _labels_at(leaves: tuple[np.ndarray, ...], rows: np.ndarray, of: Any, at: np.ndarray) -> list[str]:

@@ -60,7 +60,7 @@ def game_tree(
 
     paths.on_growth = lambda nodes: nodes > UNESTIMATED_NODES and estimate()
     _play(paths, model, horizon, discount)
-    return _assembled(paths, player_names(model))
+    return assembled(paths, player_names(model))
 
 
 def estimated_plays(
@@ -114,7 +114,7 @@ def _show_state(paths: Paths, model: Process, step: int) -> None:
         paths.tell(player, "step", INT, (np.full(1, step + 1),), None)
 
 
-def _assembled(paths: TreePaths, players: tuple[str, ...]) -> GameTree:
+def assembled(paths: TreePaths, players: tuple[str, ...]) -> GameTree:
     number = (
         object
         if paths.exact or any(g.chance is not None and g.chance.dtype == object for g in paths.generations)
