@@ -87,6 +87,8 @@ class Reader:
         return node.word in self.results or node.word in self.models or (node.kind == "call" and node.word in QUERIES)
 
     def _argument(self, node: Node, kind: str, subject: Any) -> Any:
+        if kind == "path" and node.kind == "string" and node.span.source == (module := self.env().module).source:
+            return module.folder / node.word[1:-1]
         if kind == "expression":
             return node.word[1:-1] if node.kind == "string" else node.written
         return structured(

@@ -20,11 +20,14 @@ class Traits:
 
 @dataclass(frozen=True)
 class Argument:
-    """In a `solve` line a `value` is evaluated, `names` are words left as they stand, and an `expression` is text."""
+    """In a `solve` line a `value` is evaluated, `names` are words left as they stand, and an `expression` is text.
+
+    A `path` is a value too, but a string there names a file beside the model's.
+    """
 
     name: str
     help: str
-    kind: Literal["value", "names", "expression"] = "value"
+    kind: Literal["value", "names", "expression", "path"] = "value"
 
 
 @dataclass(frozen=True)
