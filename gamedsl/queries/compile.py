@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from gamedsl.linear import Program
 
 TARGETS = ("ir", "numpy", "pyomo", "lp", "mps", "nfg", "efg", "pomdp")
-PROGRAM_TARGETS = ("pyomo", "lp", "mps")
 
 
 def compile(model: Any, to: str, query: str | None = None, **arguments: Any) -> Any:
@@ -32,11 +31,14 @@ def compile(model: Any, to: str, query: str | None = None, **arguments: Any) -> 
 def compiled_text(subject: Any, to: str, query: str | None, arguments: dict[str, Any]) -> str:
     if to not in TARGETS:
         raise ModelError(f"cannot compile to {to!r}", hint=did_you_mean(str(to), TARGETS, "targets"))
-    if to in PROGRAM_TARGETS:
-        from gamedsl.linear.export import pyomo_source, solver_file
+    if to == "pyomo":
+        from gamedsl.linear.pyomo_script import pyomo_source
 
-        program = program_of(subject, query, arguments)
-        return pyomo_source(program) if to == "pyomo" else solver_file(program, to)
+        return pyomo_source(program_of(subject, query, arguments))
+    if to in ("lp", "mps"):
+        from gamedsl.linear.solver_files import lp_text, mps_text
+
+        return (lp_text if to == "lp" else mps_text)(program_of(subject, query, arguments))
     model = _model(subject)
     if to in ("nfg", "efg"):
         from gamedsl.queries.games.export import gambit_text

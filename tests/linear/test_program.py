@@ -11,8 +11,9 @@ from gamedsl.diagnostics import ModelError
 from gamedsl.effort import Effort
 from gamedsl.forms.sparse import Sparse
 from gamedsl.linear import Program
-from gamedsl.linear.export import pyomo_source, solver_file
 from gamedsl.linear.pyomo_model import concrete_model
+from gamedsl.linear.pyomo_script import pyomo_source
+from gamedsl.linear.solver_files import lp_text, mps_text
 
 both = pytest.mark.parametrize("solver", [None, "highs"])
 AWKWARD = ["a b", "a_b", '"); import os #', "é\n", "1e5", "free"]
@@ -144,10 +145,10 @@ def exported():
     return program, best
 
 
-@pytest.mark.parametrize("suffix", ["lp", "mps"])
-def test_files_reach_the_same_value(suffix, tmp_path):
+@pytest.mark.parametrize(("suffix", "text"), [("lp", lp_text), ("mps", mps_text)])
+def test_files_reach_the_same_value(suffix, text, tmp_path):
     program, best = exported()
-    (path := tmp_path / f"program.{suffix}").write_text(solver_file(program, suffix))
+    (path := tmp_path / f"program.{suffix}").write_text(text(program))
     highs = highspy.Highs()
     highs.silent()
     highs.readModel(str(path))

@@ -1,19 +1,11 @@
-"""A program as text that needs no gamedsl: an LP or MPS file, or a Pyomo script."""
+"""A program as a Pyomo script that needs no gamedsl."""
 
-import re
-import tempfile
-from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from highspy import HighsStatus
 
-from gamedsl.diagnostics import ModelError
-from gamedsl.linear.highs import Session
-from gamedsl.linear.program import Block, Program, components
-
-NAME_WIDTH = 80
+from gamedsl.linear.program import Program
+from gamedsl.linear.pyomo_model import finite, named_components
 
 _HEAD = '''\
 """A program compiled by gamedsl. Run it to solve it, or import `model` to extend it."""
@@ -38,29 +30,8 @@ if __name__ == "__main__":
 """
 
 
-def solver_file(program: Program, suffix: str) -> str:
-    """The text of an `lp` or `mps` file."""
-    session = Session()
-    if not session.send(program):
-        raise ModelError("the program has a number that is too large to write", hint="scale the payoffs down")
-    # The prefixes keep a name such as `free` or `infoset` from being read as a keyword or a number.
-    for column, name in _file_names("x", program.column_blocks):
-        session.highs.passColName(column, name)
-    for row, name in _file_names("c", program.row_blocks):
-        session.highs.passRowName(row, name)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, f"program.{suffix}")
-        failed = session.highs.writeModel(str(path)) == HighsStatus.kError
-        text = "" if failed else path.read_text(encoding="ascii")
-    if not text.rstrip().lower().endswith(("end", "endata")):
-        raise ModelError(f"HiGHS could not write the .{suffix} file", hint="is the disk full?")
-    return text
-
-
 def pyomo_source(program: Program) -> str:
     """A script that builds the `ConcreteModel`. Users' labels appear in it only as string literals."""
-    from gamedsl.linear.pyomo_model import finite, named_components
-
     column_names, row_names = named_components(program)
     lines = [_HEAD, f"model = pyo.ConcreteModel(name={program.name!r})"]
     references = [""] * program.shape[1]
@@ -92,18 +63,6 @@ def pyomo_source(program: Program) -> str:
     objective = total(priced, program.costs[priced]) + (f" + {float(program.offset)!r}" if program.offset else "")
     sense = "pyo.maximize" if program.maximize else "pyo.minimize"
     return "\n".join([*lines, "", f"model.objective = pyo.Objective(sense={sense}, expr={objective})", _TAIL])
-
-
-def _file_names(prefix: str, blocks: Sequence[Block]) -> Iterator[tuple[int, str]]:
-    taken = set()
-    for block, members in components(blocks).items():
-        for key, position in members.items():
-            words = re.findall("[A-Za-z0-9]+", f"{block} {'' if key is None else key}".replace("-", " m"))
-            name = "_".join([prefix, *words])[:NAME_WIDTH]
-            if name in taken:
-                name += f".{position}"
-            taken.add(name)
-            yield position, name
 
 
 def _member(name: str, key: Any) -> str:
