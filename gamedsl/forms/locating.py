@@ -1,11 +1,13 @@
 """Finds a simulator's states in a listed model, by the names and values of their variables."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gamedsl.forms.dynamics import Dynamics, States, take
+from gamedsl.forms.labels import Labels, picked
 from gamedsl.forms.markov import Factor, MarkovModel
 from gamedsl.forms.seats import UNKNOWN
 from gamedsl.forms.table_dynamics import TableDynamics, factors_of
@@ -54,17 +56,14 @@ class _ByValues:
     """Keys are mixed-radix numbers with a spare digit for unknown values, renumbered before they would overflow."""
 
     def __init__(self, factors: Mapping[str, Factor], order: np.ndarray) -> None:
-        self.digits = {name: index_of(factor.values) for name, factor in factors.items()}
+        self.digits = {name: _Digits(factor) for name, factor in factors.items()}
         self.renumbered: dict[str, np.ndarray] = {}
-        self.translations: dict[str, tuple[Any, np.ndarray]] = {}
         keys, span = np.zeros(len(order), np.int64), 1
-        for name, factor in factors.items():
-            radix = len(factor.values) + 1
-            if span * radix > WIDEST_KEY:
+        for name, digits in self.digits.items():
+            if span * digits.radix > WIDEST_KEY:
                 self.renumbered[name], keys = np.unique(keys, return_inverse=True)
                 span = len(self.renumbered[name]) + 1
-            keys, span = keys * radix + factor.index, span * radix
-        self.radices = {name: len(factor.values) + 1 for name, factor in factors.items()}
+            keys, span = keys * digits.radix + digits.of(factors[name]), span * digits.radix
         self.keys = None
         if span > DENSE:
             self.keys, keys = np.unique(keys, return_inverse=True)
@@ -74,15 +73,35 @@ class _ByValues:
 
     def find(self, factors: Mapping[str, Factor]) -> np.ndarray:
         keys: Any = 0
-        for name, radix in self.radices.items():
+        for name, digits in self.digits.items():
             if name in self.renumbered:
                 keys = _ranks(self.renumbered[name], keys)
-            values, digits = self.translations.get(name, (None, None))
-            if digits is None or values is not factors[name].values:
-                digits = positions_in(self.digits[name], factors[name].values) % radix
-                self.translations[name] = factors[name].values, digits
-            keys = keys * radix + digits[factors[name].index]
+            keys = keys * digits.radix + digits.of(factors[name])
         return self.states[keys if self.keys is None else _ranks(self.keys, keys)]
+
+
+class _Digits:
+    """Numbers the values that a variable has in the listing."""
+
+    def __init__(self, factor: Factor) -> None:
+        self.values = factor.values
+        self.used = np.unique(factor.index) if len(factor.values) > DENSE else None
+        self.radix = len(factor.values if self.used is None else self.used) + 1
+        self._translation: tuple[Labels, np.ndarray] = ((), np.zeros(0, np.int64))
+
+    def of(self, factor: Factor) -> np.ndarray:
+        if factor.values is self.values:
+            return factor.index if self.used is None else _ranks(self.used, factor.index)
+        if len(factor.values) > DENSE:
+            distinct, inverse = np.unique(factor.index, return_inverse=True)
+            return positions_in(self._by_label, picked(factor.values, distinct))[inverse] % self.radix
+        if self._translation[0] is not factor.values:
+            self._translation = factor.values, positions_in(self._by_label, factor.values) % self.radix
+        return self._translation[1][factor.index]
+
+    @cached_property
+    def _by_label(self) -> dict[str, int]:
+        return index_of(self.values if self.used is None else picked(self.values, self.used))
 
 
 def _ranks(known: np.ndarray, keys: np.ndarray) -> np.ndarray:

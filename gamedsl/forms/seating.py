@@ -1,11 +1,13 @@
 """A seat in a world: the translation between the world's actions, states and percepts and the seat's own."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 
 from gamedsl.diagnostics import ModelError, listing
 from gamedsl.forms.dynamics import ActionSpace, Dynamics, Seen, States, Step, take
+from gamedsl.forms.labels import Labels
 from gamedsl.forms.locating import Locator, index_of, positions_in
 from gamedsl.forms.markov import IDLE
 from gamedsl.forms.seats import UNKNOWN, ListedSeat, Memory, Seat, View
@@ -17,6 +19,16 @@ def overwritten(columns: States, rows: np.ndarray, fresh: States) -> States:
     for name, column in merged.items():
         column[rows] = fresh[name]
     return merged
+
+
+def points_of(actions: Labels, reals: int) -> np.ndarray:
+    """Finite actions, as a plan on a grid has them, as rows of reals."""
+    try:
+        return np.array([re.sub(r"[][()]", "", text).split(",") for text in actions], float).reshape(
+            len(actions), reals
+        )
+    except ValueError:
+        raise ModelError(f"this player chooses reals, and the policy in its seat plays {listing(actions)}") from None
 
 
 def step_rows(step: Step, rows: np.ndarray) -> Step:
@@ -35,10 +47,11 @@ class Seated:
         self.seat, self.world, self.player = seat, world, player
         self.options = self.space = world.actions[player]
         self._outward: np.ndarray | None = None
-        if seat.actions is not None and list(seat.actions) != list(self.space.labels):
+        self._points: np.ndarray | None = None
+        if seat.actions is not None and self.space.low is not None:
+            self.options, self._points = ActionSpace(seat.actions), points_of(seat.actions, len(self.space.low))
+        elif seat.actions is not None and list(seat.actions) != list(self.space.labels):
             self.options = ActionSpace(seat.actions)
-            if self.space.low is not None:
-                raise ModelError(f"{self.name} chooses a real, and the policy in that seat has finite actions")
             self._outward = positions_in(index_of(self.space.labels), seat.actions)
             self._inward = np.append(positions_in(index_of(seat.actions), self.space.labels), IDLE)
             if len(self.space.labels) and (self._outward == UNKNOWN).all():
@@ -56,28 +69,29 @@ class Seated:
 
     @property
     def perceives(self) -> bool:
-        return self.seat.percepts is not None
+        return len(self.seat.percepts or ()) > 1
 
     def view(
         self, size: int, time: int, states: States, step: Step | None = None, signal: np.ndarray | None = None
     ) -> View:
         """What is before the seat in `states`, to which `step` led."""
         state = np.broadcast_to(self._locate(states), size) if self._locate else None
-        percept = self._percept(step) if step and self.perceives else None
+        percept = self._percept(step) if step and self.seat.percepts is not None else None
         seen = step.seen[self.player] if step else {}
         return View(size, time, self.options, None, state, percept, states, seen, signal=signal)
 
     def facing(self, view: View, legal: np.ndarray) -> View:
         """The view with the options that the world now offers."""
         if self.space.low is not None:
-            return view
+            return view if self._points is None else replace(view, legal=np.ones((1, len(self._points)), bool))
         own = legal if self._outward is None else legal[:, self._outward] & (self._outward != UNKNOWN)
         return replace(view, legal=own)
 
     def act(self, memory: Memory, view: View, legal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Its actions, which are checked against the world's `legal`, and IDLE where that is empty."""
         if self.space.low is not None:
-            return self.seat.act(memory, view, rng)
+            own = self.seat.act(memory, view, rng)
+            return own if self._points is None else self._points[own]
         if not legal.any():
             return np.full(view.size, IDLE)
         own = np.minimum(self.seat.act(memory, view, rng), len(self.options.labels) - 1)
@@ -108,9 +122,13 @@ class Seated:
         return chances
 
     def own(self, actions: np.ndarray) -> np.ndarray:
+        if self._points is not None:
+            return np.abs(actions[:, None] - self._points).sum(axis=2).argmin(axis=1)
         return actions if self._outward is None else self._inward[actions]
 
     def _percept(self, step: Step) -> np.ndarray:
+        if not self.perceives:
+            return np.zeros(len(step.stopped), np.int64)
         assert step.percepts is not None
         met = self.world.percepts(self.player)
         if met is self.seat.percepts:

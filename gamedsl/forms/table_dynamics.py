@@ -28,10 +28,13 @@ def entry_rewards(model: MarkovModel) -> np.ndarray:
 class TableDynamics:
     """Its states have one column, `state`, which holds the model's numbers."""
 
+    span = None
+
     def __init__(self, model: MarkovModel) -> None:
         self.model, self.players = model, model.players
         self.actions = tuple(ActionSpace(labels) for labels in model.actions)
         self.discount, self.horizon = model.discount, model.horizon
+        self.hidden = model.observations is not None
 
     def percepts(self, player: int) -> Sequence[Percept]:
         if self.model.observations:
@@ -47,6 +50,12 @@ class TableDynamics:
 
     def keys(self, states: States) -> np.ndarray:
         return states["state"]
+
+    def sights(self, states: States) -> np.ndarray | None:
+        if self.model.observations is None:
+            return np.tile(states["state"][:, None], len(self.players))
+        at_start = self.model.observations.at_start
+        return None if at_start is None else at_start[states["state"]]
 
     def start(self, count: int, rng: np.random.Generator) -> States:
         states, chances = self.starts()

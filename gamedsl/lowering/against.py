@@ -20,19 +20,24 @@ TIME = f"{OWN} time"
 class Against:
     """A `Simulator` if `world` is one, and an `Expander` if `world` is one and all the seats are listed."""
 
+    span = None
+
     def __init__(self, world: Any, seats: Sequence[Seat | None]) -> None:
+        """`world` must be its own, and hold all that a player sees in its percepts."""
         self.world, self.player = world, seats.index(None)
         self.others = [Seated(seat, world, player) for player, seat in enumerate(seats) if seat is not None]
         self.players, self.actions = (world.players[self.player],), (world.actions[self.player],)
         self.discount, self.horizon = world.discount, world.horizon
         self._timed = any(other.seat.reads_time for other in self.others)
         self._keys: KeyTable | None = None
+        remembers = any(name.startswith(OWN) for name in self.start(1, np.random.default_rng(0)))
+        self.hidden = world.hidden = world.hidden or remembers
 
     def percepts(self, player: int) -> Sequence[Percept]:
         return self.world.percepts(self.player)
 
     def labels(self, states: States) -> list[str]:
-        parts = [self.world.labels(world_part(states))] if world_part(states) else []
+        parts = [self.world.labels(world_part(states))]
         for name, factor in self._own_factors(states).items():
             parts.append([f"{name}: {factor.values[index]}" for index in factor.index.tolist()])
         return list(map("; ".join, zip(*parts)))
@@ -44,7 +49,11 @@ class Against:
         own = [column for name, column in states.items() if name.startswith(OWN)]
         words = words_of([self.world.keys(world_part(states)), *own])
         self._keys = self._keys or KeyTable(len(words))
-        return self._keys.insert(words)
+        return self._keys.insert(words).astype(np.int64)
+
+    def sights(self, states: States) -> np.ndarray | None:
+        sights = self.world.sights(world_part(states))
+        return None if sights is None else sights[:, [self.player]]
 
     def start(self, count: int, rng: np.random.Generator) -> States:
         states, signal = self._clocked(self.world.start(count, rng), count), rng.random(count)
@@ -82,7 +91,7 @@ class Against:
         return states, chance
 
     def expand(self, states: States, actions: Sequence[np.ndarray] | None = None, detailed: bool = False) -> Outcomes:
-        outcomes = self.world.expand(world_part(states), None, True)
+        outcomes = self.world.expand(world_part(states), None, detailed)
         chance = outcomes.chance * self._others_chance(states, outcomes)
         own = outcomes.actions[:, self.player]
         rows = np.flatnonzero((chance > 0) if actions is None else (chance > 0) & (own == actions[0][outcomes.origin]))

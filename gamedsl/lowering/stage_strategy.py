@@ -15,7 +15,7 @@ from gamedsl.forms.sparse import Sparse
 from gamedsl.forms.table_dynamics import TableDynamics
 from gamedsl.ir.keys import KeyTable, words_of
 from gamedsl.ir.models import Game, Strategy
-from gamedsl.ir.statements import Choose, Observe, statements_in
+from gamedsl.ir.statements import Choose, Draw, DrawReal, Observe, While, statements_in
 from gamedsl.ir.types import Leaves, Type
 from gamedsl.lowering.reading import read_labels
 from gamedsl.lowering.strategy import StrategySeat
@@ -61,6 +61,15 @@ class StageStrategy(StrategySeat):
         if (leaves := read_labels(texts, of)) is None:
             raise ModelError(f"`{name}` cannot hold the actions of this game", self.strategy.span)
         return leaves
+
+
+def is_bare_matrix(game: Game) -> bool:
+    """Whether the script has no chance in it, and tells nobody anything."""
+    return not any(
+        isinstance(each, Draw | DrawReal | Observe | While)
+        or (isinstance(each, Choose) and (each.told != "never" or each.loop is None))
+        for each in statements_in(game.play.body)
+    )
 
 
 def _unseen_choices(strategy: Strategy) -> set[str]:

@@ -8,15 +8,18 @@ import numpy as np
 from gamedsl.diagnostics import ModelError, did_you_mean
 from gamedsl.executor import Ends, run
 from gamedsl.executor.frame import filled
+from gamedsl.executor.states import require_within
 from gamedsl.forms.dynamics import Seen, take
 from gamedsl.forms.locating import index_of, positions_in
 from gamedsl.forms.seats import UNKNOWN, Branches, ListedSeat, Memory, View
-from gamedsl.ir.conversion import contains, convert, labels, select, spread
+from gamedsl.ir.conversion import convert, labels, select, spread
+from gamedsl.ir.domains import Domain
 from gamedsl.ir.expressions import Variable, expressions_in
 from gamedsl.ir.keys import group
-from gamedsl.ir.models import Process, Script, Strategy
-from gamedsl.ir.statements import statements_in
+from gamedsl.ir.models import Game, Model, Process, Script, Strategy
+from gamedsl.ir.statements import Choose, players_named, statements_in
 from gamedsl.ir.types import NONE, Leaves, blank
+from gamedsl.lowering.grids import to_box
 
 
 def variables_read(script: Script) -> set[Variable]:
@@ -57,7 +60,7 @@ class StrategySeat(ListedSeat):
     def act(self, memory: Memory, view: View, rng: np.random.Generator) -> np.ndarray:
         rows, ends = self._played(memory, view, rng)
         if view.options.low is not None:
-            return self._reals(ends, view)
+            return self._reals(rows, ends, view)
         actions = np.zeros(view.size, np.int64)
         actions[rows] = self._positions(ends, view)
         return actions
@@ -78,7 +81,7 @@ class StrategySeat(ListedSeat):
             return Branches.sure(view.size, memory | recalled)
         inputs = self._inputs(script, memory, view) | perceived
         ends = run(script, inputs, rng=rng, size=view.size)
-        self._require_within(ends, script)
+        require_within(self.strategy.memory, script, ends.columns)
         after = {name: leaf for variable in self._own for name, leaf in zip(variable.columns, ends.of(variable))}
         return Branches(ends.origin, ends.chance, after | take(recalled, ends.origin))
 
@@ -114,19 +117,6 @@ class StrategySeat(ListedSeat):
     def _absent(self) -> dict[Variable, Leaves]:
         return {v: spread(convert(blank(NONE), NONE, v.type)[0], v.type, (1,)) for v in self.strategy.inputs.values()}
 
-    def _require_within(self, ends: Ends, script: Script) -> None:
-        for declared in self.strategy.memory:
-            variable = declared.variable
-            entry = variable.type if declared.index is None else variable.type.entry  # type: ignore[attr-defined]
-            if declared.within.covers(entry):
-                continue
-            inside = filled(contains(declared.within, ends.of(variable), entry), ends.size)
-            if not inside.all():
-                row = np.flatnonzero(~inside.reshape(ends.size, -1).all(axis=1))[:1]
-                value = labels(tuple(leaf[row] for leaf in ends.of(variable)), variable.type)[0]
-                message = f"`{variable.name}` of {self.strategy.name} becomes {value}, which is outside its set"
-                raise ModelError(message, script.span or declared.span, "widen the set, or cap the value with `min`")
-
     def _positions(self, ends: Ends, view: View) -> np.ndarray:
         action, options = self.strategy.action, view.options.labels
         which, first = group(ends.of(action))
@@ -140,16 +130,28 @@ class StrategySeat(ListedSeat):
             raise ModelError(message, self.span, did_you_mean(text, options, "options"))
         return positions[which]
 
-    def _reals(self, ends: Ends, view: View) -> np.ndarray:
-        low, high, action = view.options.low, view.options.high, self.strategy.action
-        assert low is not None
-        assert high is not None
-        reals = np.column_stack([leaf.reshape(ends.size, -1) for leaf in ends.of(action)]).astype(float)
-        wrong = ((reals < low) | (reals > high)).any(axis=1) if reals.shape[1] == len(low) else np.ones(1, bool)
-        if wrong.any():
-            text = labels(tuple(leaf[np.flatnonzero(wrong)[:1]] for leaf in ends.of(action)), action.type)[0]
-            raise ModelError(f"{self.strategy.name} plays `{text}`, which is not an option", self.span, "use `clip`")
+    def _reals(self, rows: np.ndarray, ends: Ends, view: View) -> np.ndarray:
+        action, domain = self.strategy.action, real_choices(self.strategy.world, self.player, view.choice)
+        leaves, fits = convert(ends.of(action), action.type, domain.type)
+        if not (inside := filled(fits & domain.contains(leaves), ends.size)).all():
+            text = labels(tuple(leaf[[inside.argmin()]] for leaf in ends.of(action)), action.type)[0]
+            message = f"{self.strategy.name} plays `{text}`, which is not an option"
+            raise ModelError(message, self.span, "keep it inside with `clip`")
+        points = to_box(domain, spread(leaves, domain.type, (ends.size,)))
+        reals = np.zeros((view.size, points.shape[1]))
+        reals[rows] = points
         return reals
+
+
+def real_choices(world: Model, player: int, name: str = "") -> Domain:
+    """The continuous set from which a player chooses, under `name` if it has several."""
+    assert isinstance(world, Game | Process)
+    script = world.step if isinstance(world, Process) else world.play
+    for choice in (statement for statement in statements_in(script.body) if isinstance(statement, Choose)):
+        own = player in players_named(choice.player) and name in ("", choice.name)
+        if own and choice.among and choice.among.continuous:
+            return choice.among
+    raise LookupError(name)
 
 
 def _leaves(variable: Variable, columns: Memory) -> Leaves:

@@ -16,6 +16,7 @@ from gamedsl.forms.seats import ListedSeat, Lottery, RandomSeat, Seat
 from gamedsl.forms.situations import Situations
 from gamedsl.forms.table_dynamics import TableDynamics, stage_model
 from gamedsl.ir.values import label
+from gamedsl.lowering.trees import player_names
 from gamedsl.queries.model import FormModel, Model
 from gamedsl.queries.policy import Policy
 from gamedsl.queries.result import Result
@@ -26,7 +27,7 @@ _stages: WeakKeyDictionary[Model, MarkovModel | None] = WeakKeyDictionary()
 
 
 def players_of(model: Any) -> tuple[str, ...]:
-    return model.form().players if isinstance(model, FormModel) else model.players
+    return model.form().players if isinstance(model, FormModel) else player_names(model.ir())
 
 
 def stage_of(model: Model) -> MarkovModel | None:
@@ -41,7 +42,12 @@ def world_of(model: Any) -> Any:
     """The model's `Simulator`. That of a game without state plays its matrix again and again."""
     if not model.traits.has_state:
         return TableDynamics(_matrix_stage(model))
-    return TableDynamics(model.markov()) if isinstance(model, FormModel) else model.simulator()
+    if isinstance(model, FormModel):
+        return TableDynamics(model.markov())
+    from gamedsl.lowering.dynamics import ScriptDynamics
+    from gamedsl.lowering.sight import with_sights
+
+    return ScriptDynamics(with_sights(model.process()))
 
 
 def seat_list(seats: Any, model: Model, name: str = "seats") -> list[Any]:
@@ -73,7 +79,11 @@ def seats_of(thing: Any, model: Model) -> tuple[int, ...]:
 
 def seat_of(thing: Any, model: Model, player: int, effort: Effort | None = None, horizon: int | None = None) -> Seat:
     """The seat in `world_of(model)`."""
-    seat = script_seat(thing, model, player, effort, horizon)
+    return staged(script_seat(thing, model, player, effort, horizon), model, player)
+
+
+def staged(seat: Seat, model: Model, player: int) -> Seat:
+    """A seat of the model's script as one of `world_of(model)`."""
     if strategy := not model.traits.has_state and getattr(seat, "strategy", None):
         from gamedsl.lowering.stage_strategy import StageStrategy
 

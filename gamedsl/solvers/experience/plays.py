@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from gamedsl.forms.dynamics import Simulator, States, take
-from gamedsl.forms.gridded import reals_label
 from gamedsl.forms.labels import picked
 from gamedsl.forms.markov import IDLE, percept_label
 from gamedsl.forms.sampling import draw_entries, running_totals
@@ -101,6 +100,11 @@ class _Recorder:
         if space.low is not None:
             return [reals_label(row) for row in actions]
         return ["" if action == IDLE else space.labels[action] for action in actions.tolist()]
+
+
+def reals_label(reals: np.ndarray) -> str:
+    text = ", ".join(f"{real:.6g}" for real in reals.tolist())
+    return text if len(reals) == 1 else f"({text})"
 
 
 def _joined(parts: Sequence[States]) -> States:

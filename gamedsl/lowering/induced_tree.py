@@ -1,0 +1,95 @@
+"""The tree of a `play` script in which some players' choices are left to their seats, as if to chance."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gamedsl.diagnostics import TooBig
+from gamedsl.executor.emit_statements import Site
+from gamedsl.executor.frame import filled, picked
+from gamedsl.executor.offers import Offer
+from gamedsl.executor.paths import Options
+from gamedsl.executor.trees import TreePaths, unlistable
+from gamedsl.forms.dynamics import ActionSpace
+from gamedsl.forms.seats import ListedSeat, Seat, View
+from gamedsl.forms.tree import GameTree
+from gamedsl.ir.conversion import convert, spread
+from gamedsl.ir.models import Game
+from gamedsl.lowering.grids import grid_of
+from gamedsl.lowering.seated_play import SeatedPaths
+from gamedsl.lowering.trees import assembled, player_names
+
+
+def induced_tree(
+    game: Game,
+    seats: Sequence[Seat | None],
+    grid: int | None = None,
+    samples: int = 1,
+    rng: np.random.Generator | None = None,
+) -> GameTree:
+    """Only the players with no seat decide in it, their reals on a `grid`.
+
+    With `rng`, the root branches into `samples` equally likely plays, in which chance and the seats are sampled.
+    """
+    paths = _InducedPaths({}, len(seats), exact=False)
+    paths.sit(game, seats)
+    paths.grid, paths.rng = grid, rng
+    if rng:
+        paths.branch(np.zeros(samples, np.int64), np.full(samples, 1 / samples))
+    opening = View(samples, 0, ActionSpace(()), signal=rng.random(samples) if rng else None)
+    for player, seat in enumerate(seats):
+        if seat is None:
+            continue
+        if rng:
+            paths.remember(player, seat.start(opening, rng))
+        elif isinstance(seat, ListedSeat):
+            branches = seat.starts(replace(opening, size=paths.size))
+            paths.branch(branches.origin, branches.chance)
+            paths.remember(player, branches.memory)
+        else:
+            raise TooBig(f"the play of {player_names(game)[player]} can be sampled but not listed")
+    paths.play(game.play)
+    paths.end(slice(None), paths.size, stopped=False)
+    return assembled(paths, player_names(game))
+
+
+class _InducedPaths(SeatedPaths, TreePaths):
+    grid: int | None
+
+    def branch(self, origin: np.ndarray, chance: np.ndarray) -> None:
+        if len(origin) > self.size:
+            self.take(origin)
+            self._grow(slice(0, None), np.zeros(len(origin), np.int32), chance, None)
+
+    def chosen(self, site: Site, options: Options | None, player: int, rows: np.ndarray, keep: frozenset[str]) -> None:
+        choice, unmoved = site.statement, self.size - len(rows)
+        if self.seats[player] is None:
+            TreePaths.chosen(self, site, options or (self._no_options if self.grid else None), player, rows, keep)
+            self.made(choice, player, np.arange(unmoved, self.size))
+            return
+        if self.rng:
+            super().chosen(site, options, player, rows, keep)
+        elif options is None:
+            raise unlistable(choice.span)
+        else:
+            self.fork_draw(replace(site, after=keep), self.weighed(site, options, player, rows), rows, None)
+            self.made(choice, player, rows := np.arange(unmoved, self.size))
+        if choice.told != "never":
+            leaves = tuple(filled(picked(self.columns[name], rows), len(rows)) for name in choice.variable.columns)
+            events = self.knowledge.event(choice.name, choice.variable.type, leaves)
+            self.tell_everyone(events, rows, later=choice.told == "later")
+
+    @staticmethod
+    def _no_options(*_: object) -> tuple[None, None, tuple[()]]:
+        """Stands for the options of a real choice, which `offers` takes from the grid."""
+        return None, None, ()
+
+    def offers(self, site: Site, options: Options, rows: np.ndarray, at_random: bool = False) -> Iterator[Offer]:
+        if options is not self._no_options:
+            yield from super().offers(site, options, rows, at_random)
+            return
+        assert self.grid
+        variable, grid = site.statement.variable, grid_of(site.statement.among, self.grid)
+        leaves = spread(convert(grid.all(), grid.type, variable.type)[0], variable.type, (grid.size,))
+        yield Offer(rows, grid.size, None, {name: leaf[:, None] for name, leaf in zip(variable.columns, leaves)})

@@ -1,0 +1,133 @@
+"""`plan` against others, or on a grid."""
+
+from typing import Any
+
+import numpy as np
+
+from gamedsl.diagnostics import ModelError
+from gamedsl.effort import Effort
+from gamedsl.forms.normal import NormalForm
+from gamedsl.forms.seats import Seat
+from gamedsl.forms.strategic import Strategic, strategic
+from gamedsl.forms.tree import GameTree
+from gamedsl.oracles.responses import best_response as best_reply
+from gamedsl.queries.arguments import whole
+from gamedsl.queries.experience.seating import players_of, script_seat, strategy_seat
+from gamedsl.queries.experience.simulate import listed_play
+from gamedsl.queries.experience.solo import Solo, free_seat, timing
+from gamedsl.queries.games.profiles import menus, strategy_details, strategy_table
+from gamedsl.queries.model import FormModel, Model
+from gamedsl.queries.policy import Policy
+from gamedsl.queries.result import Result
+from gamedsl.registry import NotApplicable
+
+RUNS = 10_000
+RUNS_PER_SITUATION = 10  # with fewer, a best response would only fit the samples' luck
+
+
+def best_response(
+    model: Model,
+    effort: Effort,
+    *,
+    against: Any = None,
+    grid: Any = None,
+    horizon: Any = None,
+    discount: Any = None,
+    rounds: Any = None,
+) -> Result:
+    once = not model.traits.has_state and timing(model, horizon, discount, rounds)[0] == 1
+    try:
+        if once and _has_tree(model, against):
+            result = _in_tree(model, effort, against, grid)
+        else:
+            result = _in_process(Solo(model, effort, against, grid, horizon, discount, rounds), effort)
+    except ModelError as error:
+        raise error.at(model.span) from None
+    if grid is not None and model.traits.continuous:
+        result.notes.append(f"This holds among the choices on a grid of {grid} points; others may do better.")
+    return result
+
+
+def _has_tree(model: Model, against: Any) -> bool:
+    """Machines of repeated play, and games that are given as matrices, play one round of the matrix instead."""
+    if isinstance(model, FormModel) and isinstance(model.form(), NormalForm):
+        return False
+    things = free_seat(model, against)[1]
+    return all(t is None or script_seat(t, model, p).percepts is None for p, t in enumerate(things))
+
+
+def _in_process(solo: Solo, effort: Effort) -> Result:
+    from gamedsl.queries.planning.mdp import plan_mdp
+    from gamedsl.queries.planning.pomdp import plan_pomdp
+
+    solo.require_finite_actions("`plan`")
+    form = solo.listed()
+    result = plan_pomdp(form, effort) if form.observations else plan_mdp(form, effort)
+    if not solo.alone:
+        result.notes.insert(0, f"The best response of {solo.name}, who knows how the others play but not their draws.")
+    return result
+
+
+def _seats(model: Model, effort: Effort, against: Any) -> tuple[int, list[Seat | None]]:
+    player, things = free_seat(model, against)
+    return player, [None if t is None else script_seat(t, model, p, effort) for p, t in enumerate(things)]
+
+
+def _plans(game: Strategic, profile: list[np.ndarray]) -> list[np.ndarray]:
+    return [space.plan(own if len(own) else space.uniform()) for space, own in zip(game.spaces, profile)]
+
+
+def _in_tree(model: Model, effort: Effort, against: Any, grid: Any) -> Result:
+    player, seats = _seats(model, effort, against)
+    tree, profile = listed_play(model, seats, None if grid is None else whole("grid", grid, 2))
+    game = strategic(tree)
+    reply = best_reply(game, player, _plans(game, profile))
+    value = float(reply.value)
+    result = _described(Result("optimal", value, (value, value), 0.0), tree, game, player, reply.behaviour)
+    result.notes.append(f"Each of its options was weighed over all {len(tree.leaves):,} plays that can come of them.")
+    return result
+
+
+def sampled_response(
+    model: Model, effort: Effort, *, against: Any = None, grid: Any = None, runs: Any = RUNS
+) -> Result:
+    if isinstance(model, FormModel):
+        raise NotApplicable("a listed game needs no sampling")
+    runs, grid = whole("runs", runs, 2), None if grid is None else whole("grid", grid, 2)
+    player, seats = _seats(model, effort, against)
+    tree, profile = listed_play(model, seats, grid, runs, effort.rng)
+    game = strategic(tree)
+    if np.count_nonzero(game.spaces[player].parent == 0) > max(1, runs // RUNS_PER_SITUATION):
+        message = f"{players_of(model)[player]} hardly ever meets the same situation twice in {runs:,} runs"
+        raise ModelError(message, model.span, "give more `runs`, or round the real numbers that it observes")
+    behaviour = best_reply(game, player, _plans(game, profile)).behaviour
+    result = _described(Result("estimate"), tree, game, player, behaviour)
+    seats[player] = result.policy.seats[tree.players[player]]
+    returns = _returns_by_sample(*listed_play(model, seats, grid, runs, effort.rng), player, runs)
+    result.value, result.error = float(returns.mean()), float(returns.std(ddof=1) / np.sqrt(runs))
+    result.notes.append(f"It is the best over {runs:,} sampled plays. The value is what it earns in as many others.")
+    return result
+
+
+def _returns_by_sample(tree: GameTree, profile: list[np.ndarray], player: int, runs: int) -> np.ndarray:
+    sample = np.arange(len(tree.parent)) - 1  # right for the root's children
+    for layer in tree.layers[1:]:
+        sample[layer] = sample[tree.parent[layer]]
+    reach = tree.sequences.chance * runs
+    for plan, at_leaf in zip(_plans(strategic(tree), profile), tree.sequences.at_leaf):
+        reach = reach * plan[at_leaf]
+    return np.bincount(sample[tree.leaves], reach * tree.payoffs[player], runs)
+
+
+def _described(result: Result, tree: GameTree, game: Strategic, player: int, behaviour: np.ndarray) -> Result:
+    name, space = tree.players[player], game.spaces[player]
+    strategy = strategy_details(tree, player, behaviour)
+    result.details["strategies"] = {name: strategy}
+    result.objects["policy"] = Policy({name: strategy_seat(strategy)})
+    result.notes.append(f"The best response of {name}.")
+    if len(first := np.flatnonzero(space.parent == 0)) == 1:
+        options = menus(tree, player, first)[1][0]
+        result.details["action"] = options[int(behaviour[space.first[first[0]] - 1 :][: len(options)].argmax())]
+        result.notes[0] += f" Its best first action is {result.action}."
+    result.tables = lambda: [strategy_table(tree, player, space, behaviour, False, name)]
+    return result

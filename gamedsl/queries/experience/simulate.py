@@ -1,0 +1,110 @@
+"""`simulate` of a game, an MDP or a POMDP."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gamedsl.diagnostics import ModelError
+from gamedsl.effort import Effort
+from gamedsl.forms.seats import ListedSeat, Seat
+from gamedsl.forms.situations import Situations, behaviour_of
+from gamedsl.forms.tree import GameTree
+from gamedsl.queries.experience.seating import players_of, script_seat, seat_list, stage_of, staged, world_of
+from gamedsl.queries.experience.solo import timing
+from gamedsl.queries.experience.summary import RUNS, TRACES, simulated
+from gamedsl.queries.model import FormModel, Model
+from gamedsl.queries.result import Result
+from gamedsl.solvers.experience.chunks import Play, Trace
+from gamedsl.solvers.experience.plays import ProcessPlay, TreePlay, move_trace
+from gamedsl.solvers.experience.rollout import OutOfTime, Returns
+
+NEGLIGIBLE = 1e-9  # the weight of the round at which an endless repetition of a script is cut
+
+
+def simulate(
+    model: Model,
+    effort: Effort,
+    *,
+    seats: Any = "random",
+    runs: Any = RUNS,
+    horizon: Any = None,
+    discount: Any = None,
+    rounds: Any = None,
+    traces: Any = TRACES,
+) -> Result:
+    horizon, discount = timing(model, horizon, discount, rounds)
+    things = seat_list(seats, model)
+    table = [script_seat(thing, model, player, effort, horizon) for player, thing in enumerate(things)]
+    play = play_of(model, table, horizon, discount)
+    width = play.run_bytes() if isinstance(play, ProcessPlay) else 1
+    costs = isinstance(model, FormModel) and getattr(model.form(), "costs", False)
+    try:
+        return simulated(model.name, players_of(model), play, effort, runs, traces, width, costs)
+    except ModelError as error:
+        raise error.at(model.span) from None
+
+
+def play_of(model: Any, seats: list[Seat], horizon: int | None, discount: float) -> Play:
+    if model.traits.has_state:
+        return ProcessPlay(world_of(model), seats, horizon, discount, shows_percepts=model.traits.kind == "pomdp")
+    by_situation = any(isinstance(seat, Situations) for seat in seats)
+    if _plays_matrix(model, seats, horizon) and not by_situation:
+        table = [staged(seat, model, player) for player, seat in enumerate(seats)]
+        return ProcessPlay(world_of(model), table, horizon, discount, shows_states=False)
+    if by_situation or isinstance(model, FormModel):
+        if horizon != 1:
+            raise ModelError("a strategy of a tree plays one round", hint="leave out `rounds`; `runs` repeats the game")
+        tree, profile = listed_play(model, seats)
+        return TreePlay(tree, profile)
+    from gamedsl.lowering.seated_play import ScriptRounds
+
+    rounds = horizon or math.ceil(math.log(NEGLIGIBLE) / math.log(max(discount, NEGLIGIBLE)))
+    return _ScriptPlay(ScriptRounds(model.ir(), seats, rounds, discount), players_of(model))
+
+
+def _plays_matrix(model: Any, seats: list[Seat], horizon: int | None) -> bool:
+    """Machines need the matrix. For a script that is no more than one, it is quicker over many rounds."""
+    if any(seat.percepts is not None for seat in seats):
+        return True
+    if isinstance(model, FormModel):
+        return stage_of(model) is not None
+    from gamedsl.lowering.stage_strategy import is_bare_matrix
+
+    return horizon != 1 and is_bare_matrix(model.ir()) and stage_of(model) is not None
+
+
+def listed_play(
+    model: Any, seats: list[Any], grid: int | None = None, samples: int = 1, rng: np.random.Generator | None = None
+) -> tuple[GameTree, list[np.ndarray]]:
+    """The tree in which the players with `Situations` or with no seat decide, and how each seat plays in it."""
+    if isinstance(model, FormModel):
+        tree, deciding = model.form(), seats
+        assert isinstance(tree, GameTree)
+    else:
+        from gamedsl.lowering.induced_tree import induced_tree
+
+        deciding = [seat if isinstance(seat, Situations) else None for seat in seats]
+        folded = [None if isinstance(seat, Situations) else seat for seat in seats]
+        tree = induced_tree(model.ir(), folded, grid, samples, rng) if grid or rng or any(folded) else model.form()
+    if not all(seat is None or (isinstance(seat, ListedSeat) and seat.percepts is None) for seat in deciding):
+        raise ModelError(f"a policy for a model with state cannot play in the tree of {model.name}")
+    return tree, [np.zeros(0) if seat is None else behaviour_of(seat, tree, p) for p, seat in enumerate(deciding)]
+
+
+@dataclass(frozen=True, eq=False)
+class _ScriptPlay:
+    rounds: Any
+    players: tuple[str, ...]
+
+    def __call__(
+        self, runs: int, traced: int, rng: np.random.Generator, expired: Callable[[], bool]
+    ) -> tuple[Returns, Trace]:
+        def check_time() -> None:
+            if expired():
+                raise OutOfTime
+
+        totals, moves = self.rounds(runs, traced, rng, check_time)
+        return Returns(totals, runs * self.rounds.rounds), move_trace(self.players, moves, totals)
