@@ -42,7 +42,7 @@ def next_nodes(machine, node, joint, seat, shape):
 
 
 def full_chain(payoffs, machines, noise=0.0, free=None):
-    """Start, steps and rewards over all joint nodes; with a `free` player, a step and reward for each of its actions."""
+    """Start, steps and rewards over all joint nodes; for a `free` player, those of each of its actions."""
     shape = payoffs.shape[1:]
     states = list(itertools.product(*(range(len(machine.nodes)) for machine in machines)))
     options = 1 if free is None else shape[free]

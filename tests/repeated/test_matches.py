@@ -58,7 +58,7 @@ def test_samples_agree_with_the_expectation_within_their_errors(secret):
     machines = [random_machine(rng, (3, 2), seat, 4, True, secret) for seat in (0, 1)]
     scores = scores_of(payoffs, machines, Length(30, 0.95), 0.1, most_steps=0)
     assert not scores.exact.any()
-    assert (0 < scores.errors).all() and (scores.errors < 0.3).all()
+    assert (scores.errors > 0).all() and (scores.errors < 0.3).all()
     assert (abs(scores.totals[:, 0] - plain_totals(payoffs, machines, 30, 0.95, 0.1)) < 4 * scores.errors[:, 0]).all()
 
 

@@ -8,9 +8,9 @@ from gamedsl.forms.lineup import Chains, Lineup, explore, joint_chances
 from gamedsl.forms.sparse import offsets
 from gamedsl.solvers.repeated.matches import ENDLESS, Length
 
-DENSE_SPEED = 40  # multiplications that BLAS does in the time of one step along a sparse entry
+DENSE_SPEED = 10  # multiplications that BLAS does in the time of one step along a sparse entry
 DENSE_ENTRIES = 2**22  # in one batch
-WORTH_SCIPY = 4e7  # steps along entries
+WORTH_SCIPY = 1e7  # steps along entries
 
 
 def expected(

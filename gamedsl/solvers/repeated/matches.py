@@ -115,6 +115,7 @@ def sampled(
 
 
 Side = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+HALF_DIGITS = 2.0**26  # one draw has digits enough for both players
 ABREAST = 64  # matches that advance together, so that the processor overlaps their look-ups
 
 
@@ -140,7 +141,7 @@ def _sample(
                 point = rng.random()
                 for action in range(row_thresholds.shape[1]):
                     mine += int(row_thresholds[row, action] <= point)
-                point = rng.random()
+                point = point * HALF_DIGITS - int(point * HALF_DIGITS)
                 for action in range(width - 1):
                     theirs += int(column_thresholds[column, action] <= point)
                 totals[0, match] += weight * payoffs[0, mine, theirs]

@@ -27,7 +27,7 @@ class Moran:
         return np.log(np.maximum(1 - self.intensity + self.intensity * payoffs, 1e-300))
 
     def log_fixation(self) -> np.ndarray:
-        """(mutant, resident): the log of the chance that one mutant takes over. A birth-death chain has a closed form."""
+        """(mutant, resident): the log of the chance that one mutant takes over, in closed form."""
         mutants, own = np.arange(1, self.size)[:, None], self.scores.diagonal()
         residents, rows = self.size - mutants, []
         for mutant, against in enumerate(self.scores):
@@ -55,7 +55,7 @@ class Moran:
     def sample(
         self, start: np.ndarray, runs: int, steps: int, mutation: float, effort: Effort
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The last counts of each run; and some times, with the mean shares then. Without mutation, fixation ends it."""
+        """The last counts of each run, and some times with the mean shares then. Only mutation outlasts fixation."""
         counts, rng, kinds = np.tile(start, (runs, 1)), effort.rng, len(start)
         live, times, shares, stride = np.arange(runs), [0], [start / self.size], 1
         for step in range(1, steps + 1):

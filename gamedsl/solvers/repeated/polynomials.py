@@ -7,7 +7,6 @@ so two conditions that meet in a single discount leave exactly that cell.
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import lru_cache
 from itertools import accumulate, pairwise
 
 BITS = 96
@@ -48,30 +47,34 @@ def plainest(low: int, high: int) -> int:
     return high >> differing << differing
 
 
-def at_most_zero(polynomial: Polynomial) -> Cells:
-    roots = root_cells(polynomial)
-    stretches = [(left + 1, right - 1) for left, right in pairwise([-1, *roots, CELLS]) if right - left > 1]
+def at_most_zero(polynomial: Polynomial, within: Cells = EVERYWHERE) -> Cells:
+    if not within or max(accumulate(polynomial), default=0) <= 0:  # partial sums are the terms of p(x) / (1 - x)
+        return within
+    low, high = within[0][0], within[-1][1]
+    roots = _root_cells(polynomial, low, high)
+    stretches = [(left + 1, right - 1) for left, right in pairwise([low - 1, *roots, high + 1]) if right - left > 1]
     below = [run for run in stretches if not is_positive(polynomial, plainest(*run))]
-    return union(below, [(root, root) for root in roots])
+    return intersection(within, union(below, [(root, root) for root in roots]))
 
 
-@lru_cache(maxsize=4096)
-def root_cells(polynomial: Polynomial) -> tuple[int, ...]:
-    """By bisection under Descartes' rule of signs (Collins and Akritas 1976)."""
-    roots, pending = set(), [(list(polynomial), 0, BITS)] if polynomial else []
+def _root_cells(polynomial: Polynomial, low: int, high: int) -> list[int]:
+    """Those from `low` to `high`, by bisection under Descartes' rule of signs (Collins and Akritas 1976)."""
+    roots, pending = set(), [(list(polynomial), 0, BITS)]
     while pending:
         terms, cell, bits = pending.pop()  # `terms` on 0 to 1 is the polynomial on the 2 ** bits cells from `cell` on
+        if cell > high or cell + (1 << bits) <= low:
+            continue
         while not terms[0]:
             roots.add(cell)
             terms.pop(0)
         signs = [term > 0 for term in _shifted(terms[::-1]) if term]
         changes = sum(left != right for left, right in pairwise(signs))
         if changes == 1 or (changes and not bits):
-            roots.add(cell + _only_root(terms, bits))
+            roots.add(cell + _only_root(terms, bits, low - cell, high - cell))
         elif changes:
             left = [term << (len(terms) - 1 - power) for power, term in enumerate(terms)]
             pending += [(left, cell, bits - 1), (_shifted(left), cell + (1 << bits - 1), bits - 1)]
-    return tuple(sorted(roots))
+    return sorted(root for root in roots if low <= root <= high)
 
 
 def _shifted(terms: list[int]) -> list[int]:
@@ -83,9 +86,12 @@ def _shifted(terms: list[int]) -> list[int]:
     return shifted
 
 
-def _only_root(terms: list[int], bits: int) -> int:
+def _only_root(terms: list[int], bits: int, low: int, high: int) -> int:
+    """Its cell, or as soon as that is known to be outside `low` to `high`, any cell that is."""
     cell = 0
     for depth in range(1, bits + 1):
+        if not low >> bits - depth + 1 <= cell <= high >> bits - depth + 1:
+            return cell << bits - depth + 1
         value = scaled_value(terms, 2 * cell + 1, 1 << depth)
         cell = 2 * cell + (value == 0 or (value > 0) == (terms[0] > 0))
     return cell

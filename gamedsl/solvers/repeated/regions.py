@@ -1,4 +1,4 @@
-"""Sets of mean payoffs in a repeated game: the feasible and individually rational ones, and the subgame-perfect ones."""
+"""Sets of mean payoffs in a repeated game: feasible and individually rational, and subgame perfect."""
 
 from dataclasses import dataclass
 

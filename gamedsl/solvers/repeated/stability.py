@@ -28,6 +28,7 @@ from gamedsl.solvers.repeated.polynomials import (
 )
 
 FLOAT_ERROR = 1e-14  # a float stands for the simplest fraction this near to it
+LARGEST_DENOMINATOR = 10**24  # past this the numbers are no simple fractions, and the floats stand for themselves
 INDIFFERENCE = 10**11  # mixed actions come as floats, so a gain this many times below the payoffs' range is none
 
 
@@ -63,8 +64,14 @@ def simplest(number: float) -> Fraction:
 def _whole(numbers: np.ndarray) -> np.ndarray:
     """The numbers times their common denominator, as Python's integers."""
     distinct, inverse = np.unique(numbers, return_inverse=True)
-    fractions = [simplest(number) for number in distinct.tolist()]
-    denominator = math.lcm(*(fraction.denominator for fraction in fractions))
+    fractions, denominator = [], 1
+    for number in distinct.tolist():
+        fractions.append(simplest(number))
+        denominator = math.lcm(denominator, fractions[-1].denominator)
+        if denominator > LARGEST_DENOMINATOR:
+            fractions = list(map(Fraction, distinct.tolist()))
+            denominator = max(fraction.denominator for fraction in fractions)
+            break
     return np.array([int(fraction * denominator) for fraction in fractions], object)[inverse]
 
 
@@ -92,7 +99,8 @@ class _Problem:
         self.shape = exact.plays[player].shape
         self.unit = math.prod(play[0].sum() for seat, play in enumerate(exact.plays) if seat != player)
         self.play = exact.plays[player]
-        self.span = np.ptp(exact.payoffs[player]) if self.unit * self.play[0].sum() > 1 else 0
+        own = exact.payoffs[player]
+        self.span = own.max() - own.min() if self.unit * self.play[0].sum() > 1 else 0
         allowed = np.zeros(exact.successor.shape, bool)
         allowed[options.origin, options.joint] = True
         self.reachable = sorted(exact.histories(allowed))
@@ -160,10 +168,10 @@ def _determinant(origin: np.ndarray, target: np.ndarray, weight: np.ndarray, sta
 
 
 def _nowhere_positive(gains: np.ndarray, within: Cells, effort: Effort) -> Cells:
-    for polynomial in sorted({reduced(row) for row in gains.reshape(-1, gains.shape[-1]).tolist()}, key=len):
+    for polynomial in {reduced(row) for row in gains.reshape(-1, gains.shape[-1]).tolist()}:
         if not within or effort.expired():
             break
-        within = intersection(within, at_most_zero(polynomial))
+        within = at_most_zero(polynomial, within)
     return within
 
 
@@ -175,7 +183,7 @@ def _nash(problem: _Problem, kept: _Values, floats: Options, standing: Cells, se
         best, gains = _improved(problem, guess, cell, effort)
         surplus = np.convolve(best.numerators[0], kept.denominator) - np.convolve(kept.numerators[0], best.denominator)
         none = problem.negligible(surplus, np.convolve(best.denominator, kept.denominator))
-        standing = standing if none else intersection(standing, at_most_zero(reduced(surplus.tolist())))
+        standing = standing if none else at_most_zero(reduced(surplus.tolist()), standing)
         if intersection(standing, [(cell, cell)]):
             settled = union(settled, [(cell, cell), *_nowhere_positive(gains, undecided, effort)])
     return standing

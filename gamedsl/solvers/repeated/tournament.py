@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -15,8 +15,10 @@ from gamedsl.forms.lineup import Lineup
 from gamedsl.solvers.repeated.expectation import expected
 from gamedsl.solvers.repeated.matches import Length, played_out, sampled, table_of
 
-SMALL_CHAIN = 20_000  # entries
-ENTRIES_PER_JOB = 2**21
+SMALL_CHAIN = 40_000  # entries
+TINY_CHAIN = 1_024  # always solved, however many matches there are
+ENTRIES_IN_ALL = 4e6
+ENTRIES_PER_JOB = 2**19
 TURNS_PER_JOB = 2**26
 TURNS_PER_SLICE = 2**24
 TYPICAL_CYCLE = 20
@@ -45,10 +47,11 @@ Runner = Callable[[Sequence[Callable[[], Scores]]], list[Scores]]
 
 def play_all(rules: Rules, matches: np.ndarray, effort: Effort, run: Runner) -> Scores:
     """`matches` is (players, matches) of machines. How they are cut into jobs depends on nothing but the input."""
+    rules = replace(rules, most_steps=min(rules.most_steps, max(ENTRIES_IN_ALL / matches.shape[1], TINY_CHAIN)))
     nodes = np.prod(
         [np.diff(one.first)[machines] for one, machines in zip(rules.lineups, matches)], axis=0, dtype=float
     )
-    entries = np.minimum(nodes * rules.payoffs[0].size, min(rules.most_steps, ENTRIES_PER_JOB))
+    entries = np.minimum(nodes * rules.payoffs[0].size, rules.most_steps)
     turns = np.where(entries < rules.most_steps, 0, float(rules.length.turns) * rules.repetitions)
     shares = np.where(_certain(rules, matches), 1e-6, entries / ENTRIES_PER_JOB + turns / TURNS_PER_JOB)
     blocks = np.split(matches, np.flatnonzero(np.diff(np.cumsum(shares).astype(np.int64))) + 1, axis=1)

@@ -8,9 +8,12 @@ from gamedsl.solvers.search.ledger import Ledger, Outcome
 from gamedsl.solvers.search.moves import Neighbourhood
 
 RECORDS = 200
+BATCH = 128  # each run proposes several moves at once and takes the first that it accepts, since most are refused
+FEWEST_STEPS = 500
 PRICE_STEP = 1.02
 FIRST_ACCEPTANCE, LAST_ACCEPTANCE = 0.4, 0.001  # of moves for the worse
 ADAPTATION = 0.05
+HOT = 0.5  # until then heat breaks the rules, and a higher price would only call for more heat
 POLISH = 0.9  # from here on all runs work on the best of them
 
 
@@ -32,21 +35,26 @@ def anneal(
     rows = genome.random(runs, rng)
     scores = ledger.score(rows)
     ledger.record(scores)
-    steps = evaluations // runs - 1 if neighbourhood.size else 0
+    tries = max(1, min(BATCH, evaluations // FEWEST_STEPS) // runs)
+    steps, each = (evaluations // runs - 1) // tries if neighbourhood.size else 0, np.arange(runs)
     for step in range(steps):
         if effort.expired():
             break
-        proposals = neighbourhood.moved(rows, neighbourhood.sample(runs, rng), rng)
+        proposals = neighbourhood.moved(np.repeat(rows, tries, axis=0), neighbourhood.sample(runs * tries, rng), rng)
         proposed = ledger.score(proposals)
-        losses = ledger.merit(scores) - ledger.merit(proposed)
+        losses = ledger.merit(scores)[:, None] - ledger.merit(proposed).reshape(runs, tries)
         temperature = temperature or float(np.abs(losses).mean())
-        accepted = losses <= temperature * rng.exponential(size=runs)
-        rows[accepted], scores[:, accepted] = proposals[accepted], proposed[:, accepted]
-        ledger.reprice(scores, PRICE_STEP)
+        accepted = losses <= temperature * rng.exponential(size=losses.shape)
+        accepted &= (proposals.reshape(runs, tries, -1) != rows[:, None]).any(axis=2)
+        moved = accepted.any(axis=1)
+        picks = (each * tries + accepted.argmax(axis=1))[moved]
+        rows[moved], scores[:, moved] = proposals[picks], proposed[:, picks]
         # Under a time limit the schedule hurries, so that it ends cold.
         hurry = effort.elapsed() / effort.time_limit if effort.time_limit else 0.0
         progress = max(step / steps, hurry if hurry > 0.5 else 0)
         temperature *= cooling or _steering(losses, temperature, progress)
+        if progress > HOT:
+            ledger.reprice(scores, PRICE_STEP)
         if progress > POLISH:
             leader = ledger.merit(scores).argmax()
             rows[:], scores[:] = rows[leader], scores[:, [leader]]

@@ -29,9 +29,9 @@ def cross(genome: Genome, parents: np.ndarray, rate: float, uniform: bool, rng: 
         traded = np.unpackbits(rng.integers(256, size=(half, size // 8 + 1), dtype=np.uint8), axis=1, count=size) > 0
     else:
         traded = np.arange(size) >= rng.integers(1, max(size, 2), size=(half, 1))
-    traded = np.tile(traded & crossed, (2, 1))
+    traded = np.concatenate([traded & crossed] * 2)
     mates = np.concatenate([parents[half:], parents[:half]])
-    children = np.where(traded, mates, parents)
+    children = parents + traded * (mates - parents) if parents.dtype.kind == "i" else np.where(traded, mates, parents)
     for segment, columns in genome.parts:
         own, other = parents[:, columns], mates[:, columns]
         if isinstance(segment, Order):

@@ -60,7 +60,7 @@ class Walkers:
 def climb(
     genome: Genome, fitness: Fitness, moves: Neighbourhood, effort: Effort, evaluations: int, restarts: float
 ) -> Outcome:
-    """Steepest ascent. A smaller violation is always a gain, so a climb first finds allowed ground and then keeps it."""
+    """Steepest ascent. A smaller violation is always a gain, so a climb finds allowed ground and keeps it."""
     walkers = Walkers(genome, fitness, moves, effort, evaluations, restarts)
     patience = 1 if walkers.width == moves.size else min(2 * moves.size // walkers.width + 1, MOST_FAILURES)
     failures = np.zeros(len(walkers.rows), int)

@@ -22,5 +22,7 @@ def _everyone(size: int, symmetric: bool) -> np.ndarray:
 
 def mean_scores(pairs: np.ndarray, totals: np.ndarray, symmetric: bool) -> np.ndarray:
     """Each member's mean over its matches, in which every rival counts the same."""
-    weights = np.tile(np.where(symmetric & (pairs[0] == pairs[1]), 0.5, 1.0), 2)
-    return np.bincount(pairs.ravel(), weights * totals.ravel()) / np.bincount(pairs.ravel(), weights)
+    sums, counts = np.bincount(pairs.ravel(), totals.ravel()), np.bincount(pairs.ravel())
+    if symmetric and len(own := np.flatnonzero(pairs[0] == pairs[1])):  # such a match filled both seats
+        return (sums - totals[:, own].sum(axis=0) / 2) / (counts - 1)
+    return sums / counts

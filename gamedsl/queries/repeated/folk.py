@@ -1,0 +1,148 @@
+"""`folk`: the payoffs that repeated play can sustain, and two machines that sustain one of them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gamedsl.certificates.repeated import Temptations, self_generation_gap, temptations
+from gamedsl.diagnostics import ModelError
+from gamedsl.effort import Effort
+from gamedsl.forms.arena import Arena
+from gamedsl.forms.controller import Controller
+from gamedsl.forms.lineup import joint_chances
+from gamedsl.forms.normal import NormalForm
+from gamedsl.forms.sparse import Sparse
+from gamedsl.queries.model import Model
+from gamedsl.queries.policy import Policy
+from gamedsl.queries.repeated.printing import agreement_text, text_files
+from gamedsl.queries.repeated.stage import below_one, percepts_of, stage_of
+from gamedsl.queries.repeated.sustain import checked_gap, intervals, intervals_text
+from gamedsl.queries.result import Result, Table
+from gamedsl.registry import NotApplicable
+from gamedsl.solvers.games.minmax import Level, minmax_level
+from gamedsl.solvers.repeated.agreements import Agreement, agreements
+from gamedsl.solvers.repeated.regions import Scale, hull, perfect_region, rational_region
+from gamedsl.solvers.repeated.stability import stability
+
+PATIENT = (0.9, 0.99, 0.999, 0.9999, 0.99999, 0.999999)
+QUICK_STATES = 60  # machines up to this size get their exact intervals unasked
+TOLERANCE = 1e-7  # of the payoffs' range
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    agreement: Agreement
+    arena: Arena
+    discount: float  # at which it was checked
+    checked: Temptations
+
+
+class Machine(str, Policy):  # type: ignore[misc]
+    """The text of a `strategy`, which can also take its seat in a later query."""
+
+    def __init__(self, _: str) -> None:
+        Policy.__init__(self, {})
+
+
+def folk(model: Model, effort: Effort, *, discount: Any = None) -> Result:
+    game = stage_of(model)
+    discount = None if discount is None else below_one(discount)
+    if discount is not None and len(game.players) != 2:
+        raise ModelError("the subgame-perfect set is found for two players only", hint="leave out `discount`")
+    levels = [minmax_level(own, player, effort) for player, own in enumerate(game.payoffs)]
+    floor = np.array([level.mixed for level in levels], float)
+    region = rational_region(game.payoffs, floor)
+    tolerance = effort.tolerance_or(TOLERANCE * Scale.of(game.payoffs).span.max())
+    gap = max(0.0, *(float(level.mixed - level.lower) for level in levels))
+    result = Result(
+        "optimal",
+        details={"region": _sorted(region), "levels": dict(zip(game.players, floor.tolist())), "machines": []},
+    )
+    held = ", ".join(f"{player} to {level:.6g}" for player, level in zip(game.players, floor))
+    result.notes.append(
+        f"The others can hold {held} a round. Patient players can sustain any feasible payoff above that."
+    )
+    regions = {"individually rational": region}
+    if discount is not None:
+        regions["subgame perfect"], settled = perfect_region(game.payoffs, discount, effort.open_ended())
+        result.details["subgame_perfect"] = _sorted(regions["subgame perfect"])
+        gap = max(gap, self_generation_gap(game.payoffs, regions["subgame perfect"], discount))
+        result.notes.append(_perfect_note(discount, len(regions["subgame perfect"]), settled))
+    if len(game.players) == 2:
+        gap = max(gap, _add_machines(result, model.name, game, _pair(game, levels, discount, effort), effort))
+        result.picture = lambda: _picture(model.name, game, regions, floor, result.details["payoffs"])
+    result.gap, result.status = gap, "optimal" if gap <= tolerance else "bounded"
+    result.tables = lambda: [
+        Table(f"Corners of the {name} payoffs", game.players, _sorted(own)) for name, own in regions.items() if len(own)
+    ]
+    return result
+
+
+def _sorted(corners: np.ndarray) -> list[list[float]]:
+    """Rounded past the floats' error, so that equal coordinates sort as equal."""
+    digits = 12 - int(np.log10(np.abs(corners).max(initial=0) or 1))
+    return sorted((np.round(corners, digits) + 0.0).tolist())
+
+
+def _perfect_note(discount: float, corners: int, settled: bool) -> str:
+    if not corners:
+        return f"At the discount {discount:g} no subgame-perfect equilibrium uses pure actions only."
+    relation = "is that" if settled else "has not settled, but holds all those"
+    return f"The subgame-perfect set {relation} of pure actions and a public coin, at the discount {discount:g}."
+
+
+def _pair(game: NormalForm, levels: list[Level], discount: float | None, effort: Effort) -> Pair:
+    """The first candidate that passes the check. Only a threat that nobody polices may fall short of perfection."""
+    for agreement in agreements(game.payoffs, levels, effort, patient=discount is None):
+        arena = agreement.arena(game.payoffs)
+        for probe in PATIENT if discount is None else (discount,):
+            checked = temptations(arena, probe)
+            if checked.nash is None and (checked.perfect is None or len(agreement.punishments) == 2):
+                return Pair(agreement, arena, probe, checked)
+            if not agreement.punishments:
+                break
+    raise NotApplicable("no pair of machines passed the check")
+
+
+def _add_machines(result: Result, name: str, game: NormalForm, pair: Pair, effort: Effort) -> float:
+    """Gives the most that a deviation gains per round."""
+    arena, beats, perfect = pair.arena, len(pair.agreement.cycle), pair.checked.perfect is None
+    means = (joint_chances([play[:beats] for play in arena.plays]) @ game.payoffs.reshape(2, -1).T).mean(axis=0)
+    machines = [_controller(game, arena, seat) for seat in (0, 1)]
+    texts = [Machine(agreement_text(name, game, pair.agreement, seat)) for seat in (0, 1)]
+    for text, player, machine in zip(texts, game.players, machines):
+        text.seats[player] = machine
+    result.value, kind = float(means[0]), "subgame_perfect" if perfect else "nash"
+    result.details |= {"machines": texts, "kind": kind, "payoffs": dict(zip(game.players, means.tolist()))}
+    result.objects["policy"] = Policy(dict(zip(game.players, machines)))
+    result.files = text_files("machines.game", lambda: "\n".join(texts))
+    where = f"at the discount {pair.discount:g}"
+    if len(arena.successor) <= QUICK_STATES and (found := stability(arena, effort)).complete:
+        checked_gap(arena, found)
+        if runs := found.perfect if perfect else found.nash:
+            result.details["discounts"], where = intervals(runs), intervals_text(runs)
+    claim = "subgame perfect" if perfect else "a Nash equilibrium, though not subgame perfect,"
+    result.notes += [f"These machines earn {means[0]:.6g} and {means[1]:.6g} a round, and are {claim} {where}:", *texts]
+    return (pair.checked.perfect_gap if perfect else pair.checked.nash_gap) * (1 - pair.discount)
+
+
+def _controller(game: NormalForm, arena: Arena, seat: int) -> Controller:
+    states = len(arena.successor)
+    successor = arena.successor.reshape(states, *game.payoffs.shape[1:]).swapaxes(1, 1 + seat).ravel()
+    update = Sparse(np.arange(len(successor) + 1), successor, np.ones(len(successor)), states)
+    nodes = [f"phase={phase + 1}" for phase in range(states)]
+    return Controller(
+        nodes, game.actions[seat], percepts_of(game, seat), np.eye(1, states)[0], arena.plays[seat], update
+    )
+
+
+def _picture(
+    name: str, game: NormalForm, regions: dict[str, np.ndarray], floor: np.ndarray, payoffs: dict[str, float]
+) -> Any:
+    from gamedsl.plots.repeated import draw_regions
+
+    scale = Scale.of(game.payoffs)
+    feasible = scale.real(hull(scale.unit(game.payoffs.reshape(2, -1).T)))
+    points = {"minmax": floor.tolist(), "the machines": list(payoffs.values())}
+    return draw_regions(f"{name}, repeated", game.players, {"feasible": feasible, **regions}, points)

@@ -1,0 +1,119 @@
+"""`evolve` of an MDP: a sequence of moves, or else a policy."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gamedsl.diagnostics import ModelError
+from gamedsl.effort import Effort
+from gamedsl.executor import evaluate
+from gamedsl.forms.controller import Controller
+from gamedsl.forms.dynamics import States, take
+from gamedsl.forms.labels import picked
+from gamedsl.ir.types import Number
+from gamedsl.lowering.dynamics import ScriptDynamics
+from gamedsl.parallel import run_jobs
+from gamedsl.queries.arguments import number, position, whole
+from gamedsl.queries.experience.seating import world_of
+from gamedsl.queries.model import Model
+from gamedsl.queries.policy import Policy
+from gamedsl.queries.repeated.boards import policy
+from gamedsl.queries.repeated.printing import plan_text
+from gamedsl.queries.repeated.searching import breeding_of, search_result, with_strategy
+from gamedsl.queries.result import Result
+from gamedsl.queries.scripted import ScriptedModel
+from gamedsl.solvers.search.genetic import Breeding, breed
+from gamedsl.solvers.search.sequences import SKIPPED, PlanFitness
+
+PLANS = Breeding(population=600, generations=150, elitism=2, recombination="one_point", crossover=0.5, patience=25)
+HORIZON = 40
+RUNS = 16
+FINAL_RUNS = 4000
+PROBES, REPLAYS = 32, 16
+
+
+def one_player(
+    model: Model,
+    effort: Effort,
+    *,
+    genome: Any = None,
+    fitness: Any = None,
+    runs: Any = None,
+    horizon: Any = None,
+    discount: Any = None,
+    **given: Any,
+) -> Result:
+    if genome is not None and position("genome", genome, ["plan", "policy"]):
+        if fitness is not None or runs is not None:
+            raise ModelError("`fitness` and `runs` are for a plan; a policy is scored by its exact reward")
+        return policy(model, effort, horizon, discount, given)
+    world = ScriptDynamics(model.process(), records=False) if isinstance(model, ScriptedModel) else world_of(model)
+    if world.actions[0].low is not None or not len(world.actions[0].labels):
+        raise ModelError(f"`evolve` needs a finite choice of actions, which {model.name} does not have", model.span)
+    moves = (world.horizon or HORIZON) if horizon is None else whole("horizon", horizon, 1, 10**5)
+    weight = world.discount if discount is None else number("discount", discount, 0, 1)
+    plans = PlanFitness(world, moves, weight, None if fitness is None else _judge(model, fitness))
+    draws = _draws(replace(plans, judge=None), effort.rng)
+    if (
+        genome is None
+        and fitness is None
+        and runs is None
+        and (draws or (weight < 1 and not (horizon or world.horizon)))
+    ):
+        return policy(model, effort, horizon, discount, given)
+    plans = replace(plans, runs=(RUNS if draws else 1) if runs is None else whole("runs", runs, 1, 10**5))
+    return _plan(model, plans, draws, breeding_of(replace(PLANS, population=100) if draws else PLANS, given), effort)
+
+
+def _draws(plans: PlanFitness, rng: np.random.Generator) -> bool:
+    """Whether random plans end differently when they are played again."""
+    played = plans.play(np.repeat(plans.genome.random(PROBES, rng), REPLAYS, axis=0), rng)
+    ends = [column.reshape(PROBES, REPLAYS, -1) for column in (played.returns, played.moves, *played.last.values())]
+    return any((end != end[:, :1]).any() for end in ends)
+
+
+def _judge(model: Model, fitness: Any) -> Callable[[States, int], np.ndarray]:
+    if not isinstance(model, ScriptedModel) or not isinstance(fitness, str):
+        raise ModelError(
+            "`fitness` must be an expression of the state", hint='in Python write it as text: "-distance()"'
+        )
+    score = model.expression(fitness)
+    if not isinstance(score.type, Number):
+        raise ModelError("`fitness` must be a number", score.span)
+
+    def judge(states: States, count: int) -> np.ndarray:
+        inputs = {variable: tuple(states[name] for name in variable.columns) for variable in score.free}
+        return np.broadcast_to(evaluate(score, inputs)[0], count).astype(float)
+
+    return judge
+
+
+def _plan(model: Model, plans: PlanFitness, draws: bool, breeding: Breeding, effort: Effort) -> Result:
+    outcome = breed(plans.genome, plans, breeding, effort.open_ended(), run_jobs, draws)
+    genes = outcome.best.genes if draws else plans.trimmed(outcome.best.genes, effort.rng)
+    played = plans.play(np.tile(genes, (FINAL_RUNS if draws else 1, 1)), effort.rng)
+    scores, world = plans.scores(played), plans.world
+    moves, actions = played.moves[(played.moves != SKIPPED).sum(axis=1).argmax()], world.actions[0].labels
+    moves = moves[moves != SKIPPED]
+    best = picked(actions, moves[moves >= 0])
+    result = search_result(
+        f"{model.name}: evolution", outcome, float(scores.mean()), best, "fitness" if plans.judge else "reward"
+    )
+    result.details |= {"stops": float(played.stopped.mean()), "reward": float(played.returns.mean())}
+    if draws:
+        result.error = float(scores.std(ddof=1) / FINAL_RUNS**0.5)
+        result.notes.append(
+            f"In {FINAL_RUNS:,} fresh runs the plan reaches `stop` {played.stopped.mean():.1%} of the time."
+        )
+    else:
+        result.details["last"] = last = world.labels(take(played.last, slice(1)))[0]
+        reaches = "reaches" if played.stopped[0] else "does not reach"
+        result.notes.append(f"The plan {reaches} `stop` in its {len(best)} moves, and ends in {last}.")
+    steps = np.maximum(moves, 0) if len(moves) else np.zeros(1, int)
+    onward = np.minimum(np.arange(len(steps)) + 1, len(steps) - 1)[:, None]
+    seat = Controller.from_table(actions, [()], steps, onward)
+    return with_strategy(
+        result, Policy({world.players[0]: seat}), plans.horizon, lambda: plan_text(model.name, picked(actions, steps))
+    )

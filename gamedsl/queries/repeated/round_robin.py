@@ -1,0 +1,178 @@
+"""Each strategy's total against each, by the most exact means that the match allows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from gamedsl.diagnostics import ModelError, TooBig
+from gamedsl.diagnostics.limits import require_memory
+from gamedsl.effort import Effort
+from gamedsl.forms.controller import Controller
+from gamedsl.forms.lineup import Lineup
+from gamedsl.forms.normal import NormalForm
+from gamedsl.forms.sampling import draw
+from gamedsl.forms.seats import Memory, Seat, View
+from gamedsl.parallel import run_jobs
+from gamedsl.queries.experience.seating import controller_of, seat_of, seats_of, world_of
+from gamedsl.queries.model import Model
+from gamedsl.queries.repeated.stage import is_symmetric, stage_of
+from gamedsl.solvers.experience.rollout import rollout
+from gamedsl.solvers.repeated.matches import ENDLESS, Length
+from gamedsl.solvers.repeated.tournament import SMALL_CHAIN, Rules, Scores, play_all
+
+
+@dataclass(frozen=True, eq=False)
+class RoundRobin:
+    """(strategy, opponent), as a mean over the seats that they can take; NaN where the two cannot meet."""
+
+    totals: np.ndarray
+    errors: np.ndarray
+    matches: int
+    sampled: int
+
+
+def round_robin(
+    model: Model,
+    things: Sequence[Any],
+    length: Length,
+    noise: float,
+    repetitions: int,
+    effort: Effort,
+    exact: bool = True,
+) -> RoundRobin:
+    """With more than two players the opponent takes all the other seats."""
+    count, players = len(things), model.traits.players
+    require_memory(100.0 * players * count**2, f"a tournament of {count:,} strategies")
+    fits = np.array([[seat in own for seat in range(players)] for own in (seats_of(thing, model) for thing in things)])
+    game = None if model.traits.has_state else stage_of(model)
+    machines = [
+        [_machine(thing, model, seat) if game and fit else None for thing, fit in zip(things, fits[:, seat])]
+        for seat in range(players)
+    ]
+    mirrored = game is not None and is_symmetric(game) and all(map(_alike, *machines))
+    matches, credited, opponent = _fixtures(fits, mirrored)
+    if not matches.size:
+        raise ModelError("none of these strategies can meet", hint="give a strategy for each player")
+    scores = Scores(np.full(matches.shape, np.nan), np.zeros(matches.shape), np.zeros(matches.shape[1], bool))
+    if game:
+        rules = Rules(game.payoffs, (), length, repetitions, SMALL_CHAIN * exact)
+        _play_machines(game, machines, matches, rules, noise, effort, scores)
+    _roll_out(model, things, matches, length if game else None, noise, repetitions, effort, scores)
+    cells = (matches * count + opponent)[credited]
+    meetings = np.bincount(cells, minlength=count**2).astype(float)
+    meetings[meetings == 0] = np.nan
+    totals, errors = (np.bincount(cells, own[credited], count**2) / meetings for own in (scores.totals, scores.errors))
+    return RoundRobin(
+        totals.reshape(count, -1), errors.reshape(count, -1), matches.shape[1], int((~scores.exact).sum())
+    )
+
+
+def _machine(thing: Any, model: Model, seat: int) -> Controller | None:
+    try:
+        return controller_of(thing, model, seat)
+    except TooBig:
+        return None
+
+
+def _alike(first: Controller | None, second: Controller | None) -> bool:
+    if first is None or second is None:
+        return False
+    arrays = (
+        (one.initial, one.play, one.update.indptr, one.update.indices, one.update.data) for one in (first, second)
+    )
+    return all(map(np.array_equal, *arrays))
+
+
+def _fixtures(fits: np.ndarray, mirrored: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """All (players, matches): who sits where, whose total counts, and against whom."""
+    players = fits.shape[1]
+    if players == 2:
+        meet = fits[:, [0]] & fits[:, 1]
+        matches = np.argwhere(np.triu(meet) if mirrored else meet).T
+        return matches, np.ones(matches.shape, bool), matches[::-1]
+    seats = np.arange(players)
+    rows = [
+        (seat, *pair) for seat in seats for pair in np.argwhere(fits[:, [seat]] & fits[:, seats != seat].all(axis=1))
+    ]
+    seat, own, other = np.array(rows, int).reshape(-1, 3).T
+    credited = seats[:, None] == seat
+    return np.where(credited, own, other), credited, np.broadcast_to(other, credited.shape)
+
+
+def _play_machines(
+    game: NormalForm,
+    machines: list[list[Controller | None]],
+    matches: np.ndarray,
+    rules: Rules,
+    noise: float,
+    effort: Effort,
+    scores: Scores,
+) -> None:
+    """Fills in the matches in which every seat holds a listed machine."""
+    listed = np.array([[machine is not None for machine in own] for own in machines])
+    chosen = np.take_along_axis(listed, matches, axis=1).all(axis=0)
+    if chosen.any():
+        shape = game.payoffs.shape[1:]
+        lineups = tuple(
+            Lineup.of([one for one in own if one], shape, seat).noisy(noise) for seat, own in enumerate(machines)
+        )
+        places = np.take_along_axis(listed.cumsum(axis=1) - 1, matches[:, chosen], axis=1)
+        played = play_all(replace(rules, lineups=lineups), places, effort, run_jobs)
+        scores.totals[:, chosen], scores.errors[:, chosen], scores.exact[chosen] = (
+            played.totals,
+            played.errors,
+            played.exact,
+        )
+
+
+def _roll_out(
+    model: Model,
+    things: Sequence[Any],
+    matches: np.ndarray,
+    length: Length | None,
+    noise: float,
+    repetitions: int,
+    effort: Effort,
+    scores: Scores,
+) -> None:
+    """Fills in the rest by running the strategies' own scripts. A game with state is played once, to its end."""
+    if not len(left := np.flatnonzero(np.isnan(scores.totals[0]))):
+        return
+    world = world_of(model)
+    horizon, discount = (world.horizon, world.discount) if length is None else (length.rounds, length.discount)
+    seat = cache(lambda index, player: _noisy(seat_of(things[index], model, player), noise))
+    for done, (match, rng) in enumerate(zip(left, effort.rng.spawn(len(left)))):
+        effort.progress(f"match {done + 1} of {len(left)}")
+        seats = [seat(index, player) for player, index in enumerate(matches[:, match].tolist())]
+        runs = 2 if effort.expired() else repetitions
+        totals = rollout(world, seats, runs, rng, None if horizon == ENDLESS else horizon, discount).totals
+        scores.totals[:, match], scores.errors[:, match] = totals.mean(axis=0), totals.std(axis=0, ddof=1) / runs**0.5
+
+
+def _noisy(seat: Seat, noise: float) -> Seat:
+    return Trembling(seat, noise) if noise else seat
+
+
+class Trembling(Seat):
+    """A seat whose action is, with chance `noise`, replaced by any other of its options."""
+
+    def __init__(self, seat: Seat, noise: float) -> None:
+        self.seat, self.noise = seat, noise
+        self.actions, self.listing, self.percepts = seat.actions, seat.listing, seat.percepts
+
+    def start(self, view: View, rng: np.random.Generator) -> Memory:
+        return self.seat.start(view, rng)
+
+    def act(self, memory: Memory, view: View, rng: np.random.Generator) -> np.ndarray:
+        meant = self.seat.act(memory, view, rng)
+        if view.legal is None:
+            raise ModelError("`noise` needs finite actions")
+        others = view.legal & (meant[:, None] != np.arange(view.legal.shape[1]))
+        slips = (rng.random(view.size) < self.noise) & others.any(axis=1)
+        return np.where(slips, draw(others, rng.random(view.size)), meant)
+
+    def observe(self, memory: Memory, actions: np.ndarray, view: View, rng: np.random.Generator) -> Memory:
+        return self.seat.observe(memory, actions, view, rng)

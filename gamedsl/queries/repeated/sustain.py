@@ -1,0 +1,159 @@
+"""`sustain`: the discounts at which a profile is stable, and what pays where it is not."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gamedsl.certificates.repeated import Deviation, temptations
+from gamedsl.diagnostics import ModelError
+from gamedsl.effort import Effort
+from gamedsl.forms.arena import Arena
+from gamedsl.forms.lineup import Lineup
+from gamedsl.forms.normal import NormalForm
+from gamedsl.queries.arguments import position
+from gamedsl.queries.experience.seating import controller_of
+from gamedsl.queries.model import Model
+from gamedsl.queries.repeated.stage import below_one, joint_label, name_of, stage_of
+from gamedsl.queries.result import Result, Table
+from gamedsl.registry import NotApplicable
+from gamedsl.solvers.repeated.polynomials import CELLS, Cells, complement, discount_of, intersection, plainest
+from gamedsl.solvers.repeated.stability import Stability, stability
+
+KINDS = {"nash": "a Nash equilibrium", "subgame_perfect": "subgame perfect"}
+NEAREST_ONE = 1 - 1e-7  # the check in floats says nothing beyond this
+CHECK = 1e-7  # of the range of the totals
+SHOWN_ROUNDS = 8
+
+
+def sustain(model: Model, effort: Effort, *, strategies: Any = None, discount: Any = None) -> Result:
+    game = stage_of(model)
+    discount = None if discount is None else below_one(discount)
+    arena = _arena(model, game, strategies)
+    found = stability(arena, effort.open_ended())
+    gap = checked_gap(arena, found) if found.complete else None
+    runs = {"nash": found.nash, "subgame_perfect": found.perfect}
+    details: dict[str, Any] = {kind: intervals(cells) for kind, cells in runs.items()}
+    verb = "is" if found.complete else "can only be"
+    notes = [f"The profile {verb} {KINDS[kind]} {intervals_text(cells)}." for kind, cells in runs.items()]
+    unstable = {"nash": complement(found.nash), "subgame_perfect": intersection(found.nash, complement(found.perfect))}
+    if not unstable["subgame_perfect"] and found.nash != found.perfect:
+        unstable["subgame_perfect"] = complement(found.perfect)
+    probes = [(kind, _inside(run)) for kind, cells in unstable.items() for run in cells]
+    value = None
+    if discount is not None:
+        probes, here = [(kind, discount) for kind in KINDS] + probes, temptations(arena, discount)
+        value, details["payoffs"] = here.values[0], dict(zip(game.players, here.values))
+        details["holds"] = {kind: any(low <= discount <= high for low, high in details[kind]) for kind in KINDS}
+    details["deviations"] = []
+    for kind, probe in probes:
+        checked = temptations(arena, probe)
+        if deviation := checked.nash if kind == "nash" else checked.perfect:
+            details["deviations"].append({"against": kind, "discount": probe, **_described(game, deviation)})
+    notes += map(_sentence, details["deviations"])
+    rows = [(kind.replace("_", " "), *map(_exact_text, run)) for kind, cells in runs.items() for run in cells]
+
+    def picture() -> Any:
+        from gamedsl.plots.repeated import draw_intervals
+
+        return draw_intervals(
+            f"{model.name}: stable discounts", {"Nash": details["nash"], "subgame perfect": details["subgame_perfect"]}
+        )
+
+    return Result(
+        "optimal" if found.complete else "bounded",
+        value,
+        gap=gap,
+        details=details,
+        notes=notes,
+        tables=lambda: [Table("Stable discounts", ["kind", "from", "to"], rows)] if rows else [],
+        picture=picture,
+    )
+
+
+def _arena(model: Model, game: NormalForm, strategies: Any) -> Arena:
+    if isinstance(strategies, Model | Result):
+        strategies = [strategies] * len(game.players)
+    if isinstance(strategies, Mapping):
+        strategies = [
+            thing for _, thing in sorted(strategies.items(), key=lambda item: position("player", item[0], game.players))
+        ]
+    if isinstance(strategies, str) or not isinstance(strategies, Sequence) or len(strategies) != len(game.players):
+        hint = f"write sustain({model.name}, [{', '.join(['Grim'] * len(game.players))}])"
+        raise ModelError(f"`sustain` needs a strategy for each of the {len(game.players)} players", hint=hint)
+    lineups = [
+        Lineup.of([controller_of(thing, model, seat)], game.payoffs.shape[1:], seat)
+        for seat, thing in enumerate(strategies)
+    ]
+    for thing, lineup in zip(strategies, lineups):
+        if lineup.hidden_draws[0]:
+            hint = "draw in `play` instead, and remember `mine`"
+            raise ModelError(
+                f"{name_of(thing)} draws its memory in secret, which `sustain` cannot judge",
+                getattr(thing, "span", None),
+                hint,
+            )
+    return Arena.of(game.payoffs, lineups)
+
+
+def checked_gap(arena: Arena, found: Stability) -> float:
+    """The largest gain that a second method, in floats, finds inside the intervals."""
+    gap = 0.0
+    for perfect, runs in enumerate((found.nash, found.perfect)):
+        for discount in map(_inside, runs):
+            if discount < NEAREST_ONE:
+                checked = temptations(arena, discount)
+                gain = checked.perfect_gap if perfect else checked.nash_gap
+                if gain * (1 - discount) > CHECK * np.ptp(arena.payoffs.reshape(len(arena.plays), -1), axis=1).max():
+                    raise NotApplicable(f"a deviation gains {gain:g} at the discount {discount:g}, which seemed stable")
+                gap = max(gap, gain)
+    return gap
+
+
+def _inside(run: tuple[int, int]) -> float:
+    return min(float(discount_of(plainest(*run))), NEAREST_ONE)
+
+
+def intervals(runs: Cells) -> list[list[float]]:
+    return [[float(discount_of(cell)) for cell in run] for run in runs]
+
+
+def _exact_text(cell: int) -> str:
+    discount = discount_of(cell)
+    return str(discount) if discount.denominator < 10**6 else f"{float(discount):.12g}"
+
+
+def intervals_text(runs: Cells) -> str:
+    if runs in ([], [(0, CELLS - 1)]):
+        return "at every discount" if runs else "at no discount below 1"
+    ends = [tuple(map(_exact_text, run)) for run in runs]
+    return " and ".join(
+        f"at the discount {low}" if low == high else f"at discounts from {low} to {high}" for low, high in ends
+    )
+
+
+def _described(game: NormalForm, deviation: Deviation) -> dict[str, Any]:
+    actions = game.actions[deviation.player]
+    return {
+        "player": game.players[deviation.player],
+        "history": [joint_label(game, joint) for joint in deviation.history],
+        "action": actions[deviation.action],
+        "instead_of": actions[deviation.instead_of],
+        "then": [joint_label(game, joint) for joint in deviation.sequel],
+        "gain": deviation.gain,
+    }
+
+
+def _sentence(found: dict[str, Any]) -> str:
+    history = found["history"]
+    when = "in the first round" if not history else f"after {_rounds(history[-SHOWN_ROUNDS:])}"
+    if len(history) > SHOWN_ROUNDS:
+        when = f"after {len(history)} rounds that end {_rounds(history[-SHOWN_ROUNDS:])}"
+    return (
+        f"Not {KINDS[found['against']]} at {found['discount']:g}: {when}, {found['player']} gains {found['gain']:.6g} by "
+        f"playing {found['action']} instead of {found['instead_of']}. Play goes on {_rounds(found['then'])} ..."
+    )
+
+
+def _rounds(history: list[list[str]]) -> str:
+    return " ".join(f"({', '.join(joint)})" for joint in history)

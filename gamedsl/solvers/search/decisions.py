@@ -1,0 +1,59 @@
+"""A problem's decisions as genes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gamedsl.forms.decisions import Continuous, DecisionSpace, Finite, Orders, Variable, Walks
+from gamedsl.forms.genome import Choices, Genome, Order, Reals, Segment
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """A `Fitness`. Genes are the decision's slots, but for a walk, whose genes pick among the hops that are left."""
+
+    space: DecisionSpace
+    sign: int  # -1 to minimise
+
+    @cached_property
+    def genome(self) -> Genome:
+        return Genome(tuple(segment for variable in self.space.variables for segment in _segments(variable)))
+
+    def decisions(self, rows: np.ndarray) -> np.ndarray:
+        decisions = rows.astype(float)
+        for variable in self.space.variables:
+            if isinstance(variable.domain, Walks):
+                genes = variable.of(rows).reshape(-1, variable.domain.width).astype(np.int64)
+                decisions[:, variable.slots] = _routes(variable.domain, genes).reshape(len(rows), -1)
+        return decisions
+
+    def __call__(self, rows: np.ndarray, _: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        scores = self.space.evaluate(self.decisions(rows))
+        values = self.sign * scores.outputs[:, 0]
+        if (unknown := np.isnan(values)).any():  # a broken rule may leave the objective without meaning
+            values[unknown] = 0.0 if unknown.all() else values[~unknown].min()
+        return values, scores.violations.sum(axis=1)
+
+
+def _segments(variable: Variable) -> list[Segment]:
+    domain, entries = variable.domain, variable.entries
+    if isinstance(domain, Finite):
+        ordered = domain.numbers is not None and bool((np.diff(domain.numbers.astype(float)) > 0).all())
+        return [Choices(np.full(entries, len(domain.members)), ordered)]
+    if isinstance(domain, Continuous):
+        return [Reals(np.full(entries, domain.low, float), np.full(entries, domain.high, float))]
+    if isinstance(domain, Orders):
+        return [Order(domain.width)] * entries
+    hops = int(np.diff(domain.links.indptr).max(initial=1))
+    return [Choices(np.array([domain.allowed[0].sum(), *[hops] * (domain.width - 1)]))] * entries
+
+
+def _routes(walks: Walks, genes: np.ndarray) -> np.ndarray:
+    routes = genes.copy()
+    routes[:, 0] = np.flatnonzero(walks.allowed[0])[genes[:, 0]]
+    for step in range(1, walks.width):
+        parents, links = walks.onward(routes[:, step - 1], step)
+        options = np.bincount(parents, minlength=len(routes))
+        routes[:, step] = walks.links.indices[links[np.cumsum(options) - options + genes[:, step] % options]]
+    return routes
