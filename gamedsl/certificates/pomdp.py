@@ -3,9 +3,8 @@
 import numpy as np
 
 from gamedsl.forms.markov import MarkovModel
-from gamedsl.forms.mdp import NO_CHOICE, expected
+from gamedsl.forms.mdp import NO_CHOICE, expected, rows_of
 from gamedsl.forms.policies import NO_NODE, PolicyGraph
-from gamedsl.forms.sparse import ranges
 from gamedsl.oracles.graph_chain import GraphChain
 
 ENTRIES_AT_ONCE = 2_000_000
@@ -44,10 +43,10 @@ def _last_nodes(graph: PolicyGraph, horizon: int | None) -> np.ndarray | None:
     if horizon is None:
         return np.zeros(graph.size, bool)
     edges, time = graph.edges, np.full(graph.size, -1)
-    nodes = np.unique(graph.first[graph.first != NO_NODE])
+    nodes = graph.first_nodes
     for step in range(horizon):
         if (time[nodes] >= 0).any():
             return None
         time[nodes] = step
-        nodes = np.unique(edges.data[ranges(edges.indptr[nodes], edges.indptr[nodes + 1] - edges.indptr[nodes])])
+        nodes = np.array(list(set(rows_of(edges, nodes).data.tolist())), np.int64)
     return None if len(nodes) else (time == horizon - 1) | (time < 0)

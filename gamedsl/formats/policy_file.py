@@ -32,8 +32,8 @@ def load_seats(path: storage.FilePath) -> dict[str, Seat]:
     """A seat's listing comes back with its states and their options, and without transitions or rewards."""
     data = storage.load(path, KIND, VERSION)
     with storage.reading(path, KIND):
-        listings = {None: None, **dict(enumerate(map(_listing, data["listings"])))}
-        return {seat["player"]: _seat(seat, listings[seat["listing"]]) for seat in data["seats"]}
+        listings = dict(enumerate(map(_listing, data["listings"])))
+        return {seat["player"]: _seat(seat, listings.get(seat["listing"])) for seat in data["seats"]}
 
 
 def _packed(seat: Seat) -> dict[str, Any]:

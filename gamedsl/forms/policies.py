@@ -44,6 +44,10 @@ class PolicyGraph(ListedSeat):
     def size(self) -> int:
         return len(self.action)
 
+    @property
+    def first_nodes(self) -> np.ndarray:
+        return np.flatnonzero(np.bincount(self.first[self.first != NO_NODE]))
+
     def after(self, nodes: np.ndarray, percepts: np.ndarray) -> np.ndarray:
         """The next nodes, and NO_NODE where that percept cannot follow."""
         wanted = nodes.astype(np.int64) * self.edges.width + percepts

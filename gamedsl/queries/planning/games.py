@@ -31,7 +31,9 @@ EVALUATING_DISCOUNT = 0.95
 
 def _solved(method: str | None, model: Model, effort: Effort, horizon: Any = None, discount: Any = None) -> Result:
     try:
-        return solve_game(listed(model, horizon, discount), effort, method)
+        form = listed(model, horizon, discount)
+        classes = model.state_classes() if form.horizon is None else None
+        return solve_game(form, effort, method, None if classes is None else (model.quotient(), classes))
     except ModelError as error:
         raise error.at(model.span) from None
 
@@ -42,16 +44,32 @@ shapley = partial(_solved, "shapley")
 policy_iteration = partial(_solved, "policy_iteration")
 
 
-def solve_game(form: MarkovModel, effort: Effort, method: str | None = None) -> Result:
+def solve_game(
+    form: MarkovModel, effort: Effort, method: str | None = None, symmetry: tuple[MarkovModel, np.ndarray] | None = None
+) -> Result:
+    """`symmetry` is the quotient of the game, and the state of it that each state belongs to."""
     total = _total(form)
-    opposed = replace(form, rewards=form.rewards[:, :1] * [1.0, -1.0])
-    answer, method = _answer(opposed, effort, method)
+    opposed = _opposed(form)
+    games, notes = StageGames(opposed, effort), []
+    # With cycles and no discount, values alone do not tell which moves make progress.
+    if symmetry is None or (form.discount == 1 and not games.acyclic):
+        answer, method = _answer(games, method)
+    else:
+        quotient, classes = symmetry
+        answer, method = _answer(StageGames(_opposed(replace(quotient, discount=form.discount)), effort), method)
+        answer = solvers.lifted(games, answer.values[classes])
+        notes = [f"It was solved on its {len(quotient.states):,} states up to symmetry, and checked on all."]
     result = bounded(form, _bounds(opposed, answer, effort), effort)
     if result.bounds and np.isfinite(result.bounds).all():
         result.value = float(np.clip(Decisions.of(form).at_start(answer.values), *result.bounds))
     result.method = method
     _explain(result, form, answer, total)
+    result.notes += notes
     return result
+
+
+def _opposed(form: MarkovModel) -> MarkovModel:
+    return replace(form, rewards=form.rewards[:, :1] * [1.0, -1.0])
 
 
 def _total(form: MarkovModel) -> float:
@@ -69,8 +87,8 @@ def _total(form: MarkovModel) -> float:
     )
 
 
-def _answer(form: MarkovModel, effort: Effort, method: str | None) -> tuple[GameAnswer, str]:
-    games = StageGames(form, effort)
+def _answer(games: StageGames, method: str | None) -> tuple[GameAnswer, str]:
+    form, effort = games.form, games.effort
     if form.horizon is not None:
         return solvers.to_horizon(games, form.horizon), "retrograde"
     if games.acyclic and method in (None, "retrograde"):
@@ -132,7 +150,7 @@ def _explain(result: Result, form: MarkovModel, answer: GameAnswer, total: float
         payoffs = result.value, total - result.value
         return [{"payoffs": dict(zip(form.players, payoffs)), "strategies": dict(zip(form.players, plays))}]
 
-    def rows(positions: np.ndarray) -> list[tuple[Any, ...]]:
+    def rows(positions: np.ndarray) -> list[Any]:
         states = live[positions]
         plays = [map(_mixture, chances(player, states)) for player in (0, 1)]
         return list(zip(picked(form.states, states), values[states].tolist(), *plays))

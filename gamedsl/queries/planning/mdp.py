@@ -87,7 +87,7 @@ def _result(form: MarkovModel, policy: StatePolicy, bounds: Bounds, effort: Effo
     def tables() -> list[Table]:
         live = np.flatnonzero(~form.final)
 
-        def rows(positions: np.ndarray) -> list[tuple[str, str, float]]:
+        def rows(positions: np.ndarray) -> list[Any]:
             states = live[positions]
             names = [action_name(form, 0, action) for action in first[states].tolist()]
             return list(zip(picked(form.states, states), names, values[states].tolist()))

@@ -14,7 +14,7 @@ from gamedsl.effort import Effort
 from gamedsl.forms.labels import Lazy
 from gamedsl.forms.markov import MarkovModel, percept_label
 from gamedsl.forms.mdp import ROUNDING, default_tolerance
-from gamedsl.forms.policies import NO_NODE, PolicyGraph
+from gamedsl.forms.policies import PolicyGraph
 from gamedsl.oracles.graph_chain import GraphChain
 from gamedsl.queries.model import Model
 from gamedsl.queries.planning.common import action_name, bounded, listed, timing
@@ -113,7 +113,7 @@ def _earned(form: MarkovModel, graph: PolicyGraph) -> float:
 
 def _explain(result: Result, form: MarkovModel, answer: PomdpAnswer, blocks: Blocks) -> None:
     graph = answer.graph
-    firsts = np.unique(graph.first[graph.first != NO_NODE])
+    firsts = graph.first_nodes
     widest, unit = int(blocks.widths.max(initial=0)), "costs at most" if form.costs else "earns at least"
     sizes = f"{len(form.states):,} states, {timing(form)}."
     if len(blocks) > 1 and 2 * widest <= blocks.widths.sum():

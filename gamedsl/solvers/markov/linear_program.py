@@ -1,5 +1,7 @@
 """An MDP as a linear program: the least values that no choice improves on. Its duals count each choice's uses."""
 
+from typing import Any
+
 import numpy as np
 
 from gamedsl.diagnostics import ModelError
@@ -16,7 +18,10 @@ def value_program(problem: Decisions, floors: np.ndarray, states: Labels | None 
     ceilings = np.where(problem.counts > 0, np.inf, floors)
     value = program.variables("value", states or problem.size, lower=floors, upper=ceilings, cost=problem.start)
     moves = problem.moves
-    terms = [(1, value[problem.state, None]), (moves.rows, value[moves.indices], -problem.discount * moves.data)]
+    terms: list[Any] = [
+        (1, value[problem.state, None]),
+        (moves.rows, value[moves.indices], -problem.discount * moves.data),
+    ]
     program.constraints("choice", len(problem.rewards), terms=terms, lower=problem.rewards)
     return program
 

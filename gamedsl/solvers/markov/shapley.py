@@ -65,9 +65,9 @@ class StageGames:
         stride = self.counts[1][state] if player == 0 else 1
         action = form.choice_actions[form.first_choice[state] + ranges(0 * counts, counts) * stride, player]
         if not self.mixed:
-            table = np.full(len(counts), IDLE, np.int32)
-            table[state[play > 0]] = action[play > 0]
-            return table
+            pure = np.full(len(counts), IDLE, np.int32)
+            pure[state[play > 0]] = action[play > 0]
+            return pure
         require_memory(8 * len(counts) * len(form.actions[player]), "a mixed policy")
         table = np.zeros((len(counts), len(form.actions[player])))
         table[state[action != IDLE], action[action != IDLE]] = play[action != IDLE]
@@ -81,6 +81,12 @@ def retrograde(games: StageGames) -> GameAnswer:
     """One pass from the last positions to the first, where none can come again."""
     values = np.zeros(games.problem.size)
     games.sweep(values, values)
+    return games.answer(values)
+
+
+def lifted(games: StageGames, values: np.ndarray) -> GameAnswer:
+    """The strategies that go with values found elsewhere."""
+    games.sweep(values, np.empty(len(values)))
     return games.answer(values)
 
 

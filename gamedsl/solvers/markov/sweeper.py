@@ -12,6 +12,7 @@ from gamedsl.oracles.reachability import unsigned
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # indptr, indices, chances and rewards
 
 SLACK = ROUNDING / 8
+UNCHAINED = -2
 
 
 class Sweeper:
@@ -19,25 +20,33 @@ class Sweeper:
 
     def __init__(self, problem: Decisions, policy: np.ndarray, scale: float = 0.0) -> None:
         """A choice replaces that of `policy` if it gains more than the rounding of its worth and of `scale`."""
-        self.policy, self.scale, self.discount = policy, scale, float(problem.discount)
+        self.policy, self.scale, self.discount = policy, float(scale), float(problem.discount)
         self.first, self.rows = unsigned(problem.first), _rows(problem)
         self.work = 4 * len(problem.moves.data)
-        self.chain = _room(problem.size, len(problem.moves.data))
+        self.chain, self.chained = _room(problem.size, len(problem.moves.data)), np.full(problem.size, UNCHAINED)
+        self.safe = np.zeros(problem.size)  # per state, the drift up to which its choice stays the best
         self.window = np.array([0, problem.size], np.uint32)
         self.gathered = False
 
-    def improve(self, source: np.ndarray, target: np.ndarray, settled: float = -1.0) -> tuple[float, float]:
-        """Tries every choice. The states at either end that change by no more than `settled` then sit out."""
-        self.gathered = False
+    def improve(
+        self, source: np.ndarray, target: np.ndarray, settled: float = -1.0, drift: float = np.inf
+    ) -> tuple[float, float]:
+        """Tries the other choices. The states at either end that change by no more than `settled` then sit out.
+
+        `drift` adds up, over all calls, by how much the values have moved against one another since the call before.
+        """
+        self.gathered, window = False, self.window.tolist()
+        numbers = self.discount, self.scale, float(settled), float(drift)
         sweep = _improve.sized(self.work)
-        return sweep(
-            self.first, self.rows, self.discount, source, target, self.policy, self.scale, settled, self.window
-        )
+        changes = sweep(self.first, self.rows, numbers, source, target, self.policy, self.safe, self.window)
+        if window != self.window.tolist():
+            self.chained[:] = UNCHAINED
+        return changes
 
     def follow(self, source: np.ndarray, target: np.ndarray) -> tuple[float, float]:
         """Keeps to the policy, whose rows are first put side by side."""
         if not self.gathered:
-            _gather.sized(self.work)(self.rows, self.policy, source, self.window, self.chain)
+            _gather.sized(self.work)(self.rows, self.policy, source, self.window, self.chain, self.chained)
             self.gathered = True
         return _follow.sized(self.work // 2)(self.chain, self.discount, source, target, self.window)
 
@@ -68,29 +77,34 @@ def _room(rows: int, entries: int) -> Rows:
 def _improve(
     first: np.ndarray,
     rows: Rows,
-    discount: float,
+    numbers: tuple[float, float, float, float],
     source: np.ndarray,
     target: np.ndarray,
     policy: np.ndarray,
-    scale: float,
-    settled: float,
+    safe: np.ndarray,
     window: np.ndarray,
 ) -> tuple[float, float]:
     indptr, indices, data, rewards = rows
+    discount, scale, settled, drift = numbers
     low, high, begin, end = np.inf, -np.inf, len(policy), 0
     for state in range(len(policy)):
         old = held = source[state]
-        best, pick, current = -np.inf, -1, policy[state]
-        for choice in range(first[state], first[state + 1]):
+        best, second, pick, current = -np.inf, -np.inf, -1, policy[state]
+        contested = safe[state] <= drift or current < 0
+        since, until = (first[state], first[state + 1]) if contested else (np.uint32(current), np.uint32(current + 1))
+        for choice in range(since, until):
             worth = 0.0
             for entry in range(indptr[choice], indptr[choice + 1]):
                 worth += data[entry] * source[indices[entry]]
             worth = rewards[choice] + discount * worth
             held = worth if choice == current else held
             pick = choice if worth > best else pick
-            best = worth if worth > best else best
+            beaten = best if worth > best else worth
+            best, second = worth if worth > best else best, beaten if beaten > second else second
         if best > held + SLACK * (abs(held) + scale):
             held, policy[state] = best, pick
+        if contested:
+            safe[state] = drift + held - second
         target[state] = held
         low, high = min(low, held - old), max(high, held - old)
         if abs(held - old) > settled:
@@ -100,20 +114,25 @@ def _improve(
 
 
 @Kernel
-def _gather(rows: Rows, policy: np.ndarray, values: np.ndarray, window: np.ndarray, chain: Rows) -> None:
+def _gather(
+    rows: Rows, policy: np.ndarray, values: np.ndarray, window: np.ndarray, chain: Rows, chained: np.ndarray
+) -> None:
     indptr, indices, data, rewards = rows
     own_indptr, own_indices, own_data, own_rewards = chain
-    own_indptr[window[0]] = filled = 0
+    own_indptr[window[0]] = filled = before = 0
     for state in range(window[0], window[1]):
         choice = policy[state]
         if choice < 0:
             own_rewards[state] = values[state]
+        elif choice == chained[state] and filled == before:
+            filled = own_indptr[state + 1]
         else:
             own_rewards[state] = rewards[choice]
             for entry in range(indptr[choice], indptr[choice + 1]):
                 own_indices[filled], own_data[filled] = indices[entry], data[entry]
                 filled += 1
-        own_indptr[state + 1] = filled
+        before = own_indptr[state + 1]
+        own_indptr[state + 1], chained[state] = filled, choice
 
 
 @Kernel

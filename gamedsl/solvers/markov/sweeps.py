@@ -34,7 +34,7 @@ def modified_policy_iteration(problem: Decisions, estimate: Estimate, goal: Goal
 
 def _while_mixing(problem: Decisions, estimate: Estimate, goal: Goal) -> Iterator[float]:
     sweeper, values, spare = Sweeper(problem, estimate.policy), estimate.values, np.empty(problem.size)
-    gains = [np.inf]
+    gains, drift, improved = [np.inf], 0.0, values.copy()
     while len(gains) < 4 or gains[-1] < MIXING * gains[-3]:
         # The faster the improvements die away, the more closely a policy is worth evaluating.
         share = min(0.1, 0.3 * gains[-1] / gains[-2]) if len(gains) > 2 else 0.1
@@ -45,7 +45,9 @@ def _while_mixing(problem: Decisions, estimate: Estimate, goal: Goal) -> Iterato
             spreads.append(high - low)
             if len(spreads) > 3 and spreads[-1] > max(MIXING * spreads[-4], enough):
                 return
-        low, high = sweeper.improve(values, spare)
+        drift += np.ptp(values - improved)
+        improved[:] = values
+        low, high = sweeper.improve(values, spare, drift=drift)
         estimate.values, values, spare = spare, spare, values
         values += max(low, 0) * problem.discount / (1 - problem.discount)
         gains.append(high - low)
@@ -87,8 +89,6 @@ def _nearest_first(problem: Decisions) -> np.ndarray:
     if top <= 0 and len(peeled):
         near = inflows.reaching(peeled)
     else:
-        near = inflows.reaching(
-            np.unique(np.searchsorted(problem.first, np.flatnonzero(problem.rewards == top), "right") - 1)
-        )
+        near = inflows.reaching(np.flatnonzero(inflows.members(problem.state[problem.rewards == top])))
     placed = inflows.members(peeled)
     return np.concatenate([peeled, near[~placed[near]], np.flatnonzero(~placed & ~inflows.members(near))[::-1]])

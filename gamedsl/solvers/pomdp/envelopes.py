@@ -78,10 +78,14 @@ class Points:
         entries = slice(self.first[point], self.first[point + 1])
         return self.state[entries], self.weight[entries]
 
+    def sure(self) -> np.ndarray:
+        """The points that lie on a corner."""
+        return np.flatnonzero(np.diff(self.first[: self.count + 1]) == 1)
+
     def lower_corners(self) -> None:
         """Moves each corner down to the point that lies on it."""
         starts, end = self.first[: self.count], self.first[self.count]
-        sure = np.flatnonzero(np.diff(self.first[: self.count + 1]) == 1)
+        sure = self.sure()
         if (self.value[sure] < self.corners[self.state[starts[sure]]]).any():
             np.minimum.at(self.corners, self.state[starts[sure]], self.value[sure])
             self.plane[: self.count] = np.add.reduceat(self.weight[:end] * self.corners[self.state[:end]], starts)

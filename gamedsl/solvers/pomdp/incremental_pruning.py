@@ -127,7 +127,7 @@ def to_convergence(blocks: Blocks, effort: Effort, tolerance: Callable[[float], 
     discount, numbers = blocks.form.discount, range(len(blocks))
     exact = Errand(effort, 0.0)
     envelopes: Envelopes = dict(enumerate(repeating_plans(blocks, exact)))
-    backups, answer, history = Backups(blocks, effort, 0.0), None, []
+    backups, answer, history = Backups(blocks, effort, 0.0), None, list[tuple[float, float, float]]()
     try:
         while True:
             wanted = tolerance(_at_start(blocks, envelopes))

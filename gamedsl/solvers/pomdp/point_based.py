@@ -15,7 +15,6 @@ import numpy as np
 from gamedsl.diagnostics.limits import memory_budget, require_memory
 from gamedsl.effort import Effort
 from gamedsl.forms.mdp import ROUNDING
-from gamedsl.forms.sparse import offsets
 from gamedsl.solvers.markov.errand import Errand
 from gamedsl.solvers.pomdp.beliefs import Beliefs, Node, Place
 from gamedsl.solvers.pomdp.blocks import Blocks
@@ -30,11 +29,13 @@ from gamedsl.solvers.pomdp.plans import (
     repeated_successors,
     repeating_plans,
 )
+from gamedsl.solvers.pomdp.settling import settle_upper
 
 AMBITION = 0.3, 0.95  # a trial sets out to leave a share of the gap from this range
 CORNERS = 0.3  # the share of trials after which one starts at a corner, on which the whole upper bound leans
 WARY = 0.3  # the share of trials that weigh the lower bound too, and so refine the policy as it stands
 GROWTH = 1.3  # of the backups, between two settlings
+NARROW = 12  # up to this width, every corner of a block that is much visited is a node
 IDLE_TRIALS = 300  # so many in a row that change nothing end the search
 LOOPING = 0.05  # the share of the work that goes to evaluating loops
 
@@ -51,7 +52,7 @@ class Search:
         self.chances = np.array([chances.sum() for _, chances in blocks.openings])
         self.history: list[tuple[float, float, float]] = []
         self.rng = Random(0)  # the same search every time
-        self.settled_at = self.looping = 0
+        self.settle_at, self.looping = 10.0, 0
 
     def run(self, backups: float = np.inf) -> bool:
         """Searches until it has made so many backups in all. It tells whether the gap is closed."""
@@ -64,8 +65,10 @@ class Search:
                 return False
             self.effort.progress(f"value from {lower:.6g} to {upper:.6g}, {beliefs.count:,} beliefs")
             before = beliefs.count, beliefs.changes
-            if self.form.horizon is None and beliefs.now > GROWTH * self.settled_at + 10:
+            if self.form.horizon is None and beliefs.now > self.settle_at:
                 self._settle()
+                paid = np.ptp(self._record()) < 0.5 * (upper - lower)
+                self.settle_at = (1.05 if paid else GROWTH) * beliefs.now + 10
             else:
                 widest = np.argsort(self.chances * [-root.gap for root in self.roots])
                 for root in widest[: 1 + len(widest) // 8].tolist():
@@ -99,7 +102,8 @@ class Search:
         enough, greedy = rng.uniform(*AMBITION) * gap, rng.random() < 0.5
         hope = rng.uniform(0.001, 0.5) if rng.random() < WARY else 1.0
         shrink = min(self.form.discount, 1 - 1 / (100 + beliefs.now / 100)) or ROUNDING
-        while not self.effort.expired():
+        deepest = self.form.horizon or 4 + beliefs.now / 20  # a small model is solved before trials grow long
+        while len(path) <= deepest and not self.effort.expired():
             enough /= shrink
             if node.seen < beliefs.now - 1:
                 beliefs.back_up(node)
@@ -118,9 +122,13 @@ class Search:
 
     def _settle(self) -> None:
         beliefs = self.beliefs
-        self.settled_at = beliefs.now
+        for place in self.places:
+            if place.block.width <= min(NARROW, len(place.nodes) / 2):
+                for state in range(place.block.width):
+                    beliefs.back_up(beliefs.node(place, np.array([state]), np.ones(1)))
         beliefs.now += 1
-        self._settle_upper()
+        discount = self.form.discount
+        settle_upper(self.places, discount, 0.003 * np.ptp(self._record()) * (1 - discount), beliefs.now)
         self._settle_lower()
         for root in self.roots:
             beliefs.back_up(root)
@@ -142,36 +150,6 @@ class Search:
         for plan in copies:
             if plan.witness is not None:
                 self.beliefs.add(plan.witness.place, plan)
-
-    def _settle_upper(self) -> None:
-        """Value iteration on the nodes, each slot keeping to the point that it is linked to."""
-        nodes = [node for place in self.places for node in place.nodes.values()]
-        starts = offsets(np.array([place.points.count for place in self.places]))
-        start_of = dict(zip(self.places, starts.tolist()))
-        groups = [(start_of[place], run.stop - run.start) for node in nodes for place, run in node.groups]
-        link = np.concatenate([node.link for node in nodes]) + np.repeat(*np.array(groups).T)
-        bounds = np.concatenate([node.bounds for node in nodes])
-        first = offsets(np.array([len(node.rewards) + 1 for node in nodes]))
-        choice = np.concatenate([node.option for node in nodes]) + np.repeat(first[:-1], [len(n.link) for n in nodes])
-        rewards = np.full(first[-1], -np.inf)
-        rewards[np.delete(np.arange(first[-1]), first[1:] - 1)] = np.concatenate([node.rewards for node in nodes])
-        values = np.concatenate([place.points.value[: place.points.count] for place in self.places])
-        upper, share, rest = np.ascontiguousarray(bounds.T)
-        link[share == 0], before = 0, values
-        lower, top = self._record()
-        enough = 0.01 * (top - lower) * (1 - self.form.discount)
-        for _ in range(int(min(1000, 10 + 3e6 / len(link)))):
-            worths = rewards + self.form.discount * np.bincount(choice, np.minimum(upper, rest + share * values[link]))
-            older, values = values, np.minimum(values, np.maximum.reduceat(worths, first[:-1]))
-            if (older - values).max() <= enough:
-                break
-        for place, begin in start_of.items():
-            points, own = place.points, slice(begin, begin + place.points.count)
-            points.value[: points.count] = values[own]
-            changed = points.changed[: points.count]
-            changed[(values[own] < before[own]) & (changed >= 0)] = self.beliefs.now
-            points.lower_corners()
-            place.changed = self.beliefs.now
 
     def _endless_places(self) -> dict[int, Place]:
         effort = Errand(self.effort, 1e-6 * self.scale)

@@ -31,7 +31,7 @@ def prune(vectors: np.ndarray, slack: float, effort: Effort) -> Pruned:
     """Drops the rows that are nowhere better than the rest by more than `slack`."""
     count, width = vectors.shape
     if count == 1 or width == 1:
-        return Pruned(vectors[:, 0].argmax(keepdims=True), 0.0)
+        return Pruned(vectors[:, 0].argmax(axis=0, keepdims=True), 0.0)
     candidates, table = np.ascontiguousarray(vectors.T), np.empty((width, count))
     waiting, kept = np.ones(count, bool), np.empty(count, np.int64)
     size, loss, stride = 0, 0.0, max(1, int(STEPS_AT_ONCE / (width**4 + 10 * width * count**0.5 + 2000)))
