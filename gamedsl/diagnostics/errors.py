@@ -100,6 +100,7 @@ def did_you_mean(word: str, known: Iterable[str], noun: str = "") -> str:
     from difflib import get_close_matches
 
     names = {name.lower(): name for name in islice(known, 10_000)}
-    if close := get_close_matches(word.lower(), names, n=1):
+    swapped = [name for name in names if len(name) == len(word) and sorted(name) == sorted(word.lower())]
+    if close := swapped or get_close_matches(word.lower(), names, n=1):
         return f"did you mean `{names[close[0]]}`?"
     return f"the {noun} are {listing(names.values(), 20)}" if noun and names else ""

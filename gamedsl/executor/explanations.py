@@ -15,7 +15,7 @@ def outside(node: Find) -> Check:
     span, domain, within = node.span, node.domain, node.within
 
     def explain(value: Any) -> Fault:
-        hint = "guard it, as in `x in S and a[x]`"
+        hint = "name one of them" if within == "the players" else "guard it, as in `x in S and a[x]`"
         return Fault(f"{label(value)} is not in {within}, {written(domain)}", span, hint)
 
     return Check(explain, (node.value.type,))

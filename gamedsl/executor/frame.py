@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from gamedsl.ir.conversion import YES, blend, padded
+from gamedsl.ir.conversion import YES, blend, end_to_end, padded
 from gamedsl.ir.types import Leaves
 
 Rows = np.ndarray | slice
@@ -50,9 +50,7 @@ def chained(pieces: Sequence[np.ndarray], sizes: Sequence[int]) -> np.ndarray:
     """Columns one after another."""
     if len(pieces) == 1 or all(piece is pieces[0] and len(piece) == 1 for piece in pieces):
         return pieces[0]
-    if pieces[0].ndim > 1:
-        pieces = padded(pieces, pieces[0].ndim - 1)
-    return np.concatenate([filled(piece, size) for piece, size in zip(pieces, sizes)])
+    return end_to_end([filled(piece, size) for piece, size in zip(pieces, sizes)])
 
 
 class Frame:

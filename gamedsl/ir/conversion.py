@@ -137,6 +137,11 @@ def padded(leaves: Sequence[np.ndarray], rank: int) -> Sequence[np.ndarray]:
     ]
 
 
+def end_to_end(leaves: Sequence[np.ndarray]) -> np.ndarray:
+    """Leaves with one row axis, joined along it."""
+    return np.concatenate(padded(leaves, leaves[0].ndim - 1) if leaves[0].ndim > 1 else leaves)
+
+
 def find(domain: Domain, leaves: Leaves, source: Type, exact: bool = False) -> np.ndarray:
     """`domain.locate` for values of any type."""
     converted, fits = convert(leaves, source, domain.type, exact)
@@ -235,7 +240,7 @@ def union(domains: Sequence[Domain], exact: bool = False) -> Domain | None:
     if member is None:
         return None
     pieces = [spread(convert(d.all(), d.type, member, exact)[0], member, (d.size,)) for d in domains]
-    return listed(tuple(map(np.concatenate, zip(*pieces))), member)
+    return listed(tuple(map(end_to_end, zip(*pieces))), member)
 
 
 def all_values(of: Type) -> Domain | None:

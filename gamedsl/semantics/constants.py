@@ -99,7 +99,7 @@ def concatenated(items: Sequence[Const], span: Span | None) -> tuple[Type, Leave
     if not items:
         return entry, blank(entry, 0)
     columns = zip(*(conversion.convert(item.leaves, item.type, entry, EXACT.get())[0] for item in items))
-    return entry, tuple(np.concatenate(conversion.padded(c, c[0].ndim - 1) if c[0].ndim > 1 else c) for c in columns)
+    return entry, tuple(map(conversion.end_to_end, columns))
 
 
 def common_type(types: list[Type], span: Span | None) -> Type:

@@ -15,6 +15,7 @@ from gamedsl.ir.domains import Domain, Range
 from gamedsl.ir.expressions import Const, Expr
 from gamedsl.ir.types import (
     BOOL,
+    NONE,
     NOTHING,
     Array,
     Either,
@@ -72,6 +73,8 @@ def number(node: Expr, span: Span | None = None) -> Expr:
         return value
     if value.type == NOTHING:  # the element of an empty set, which no path has
         return const(0)
+    if value.type == NONE and value.free:  # a variable that a later line may give a number
+        return convert(value, Number("int", 0, 0))
     if isinstance(value.type, Symbol) and value.type.origin:
         raise unfit(value.type.members[0], value.type, Number("real"), node.span or span)
     hint = "compare it, as in `x == left`" if isinstance(value.type, Symbol) else "take one part or entry of it"

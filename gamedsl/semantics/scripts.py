@@ -9,7 +9,7 @@ from dataclasses import replace
 from gamedsl.diagnostics import ModelError, did_you_mean
 from gamedsl.ir import statements as ir
 from gamedsl.ir.expressions import Const, Entry, Expr, Fixed
-from gamedsl.ir.types import Array
+from gamedsl.ir.types import BOOL, Array
 from gamedsl.semantics import functions, patterns, sets
 from gamedsl.semantics import operators as op
 from gamedsl.semantics.choices import options_of
@@ -18,7 +18,7 @@ from gamedsl.semantics.draws import Drawing, is_deal, is_distribution
 from gamedsl.semantics.patterns import is_known
 from gamedsl.semantics.places import Place, names_of, place_of
 from gamedsl.semantics.scopes import Env, Slot
-from gamedsl.semantics.symbols import names_set
+from gamedsl.semantics.symbols import names_in, names_set
 from gamedsl.semantics.variables import Passes, Variables
 from gamedsl.syntax.nodes import Node
 
@@ -136,7 +136,7 @@ class ScriptChecker:
     def _while(self, node: Node, env: Env) -> None:
         self._forget_start(node)
         before = self._definite()
-        test, names = patterns.condition(node[0], env)
+        test, names = self._head(node[0], env) or (const(True), {})
         with self.script.gathering() as body:
             self._statements(node[1].children, self._with(names, node, env))
         if is_known(test, True) and not any(isinstance(each, ir.Stop) for each in ir.statements_in(tuple(body))):
@@ -178,12 +178,16 @@ class ScriptChecker:
         script.definite = set.intersection(*afterwards) if afterwards else None  # type: ignore[arg-type]
         script.block += [ir.If(tuple(tests), tuple(blocks), span=node.span)] if tests else blocks[0]
 
-    def _head(self, head: Node | None, env: Env, decided: bool) -> tuple[Expr, dict[str, Expr]] | None:
+    def _head(self, head: Node | None, env: Env, decided: bool = False) -> tuple[Expr, dict[str, Expr]] | None:
+        """The test of a block. If it has a fault, the block is checked all the same."""
         if head is None:
             return const(True), {}
         if decided:
             return patterns.ruled_out(lambda: patterns.condition(head, env))
-        return patterns.condition(head, env)
+        with env.unit.reporting(head.span):
+            return patterns.condition(head, env)
+        self.script.failed.update(name.word for name in names_in(head))
+        return self.script.fresh("test", BOOL), {}
 
     def _ruled_out(self, body: Node, env: Env) -> None:
         """A block that the params rule out. Only its names need be right."""

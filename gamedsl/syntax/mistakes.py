@@ -30,7 +30,13 @@ PUNCTUATION = {
     "RSQB": "`]`", "RBRACE": "`}`", "IN": "`in`", "FROM": "`from`", "AS": "`as`", "FOR": "`for`", "ELSE": "`else`",
     "NUMBER": "a value", "NAME": "a name", "STRING": "a path in quotes", "_NL": "the end of the line",
 }  # fmt: skip
-KEYWORDS = ["game", "mdp", "pomdp", "security", "problem", "strategy", "belief", "import", "solve", "param", "unknown", "set", "table", "def", "require", "players", "state", "discount", "horizon", "resources", "coverage", "cost", "response", "maximize", "minimize", "payoffs", "play", "step", "attack", "symmetry", "targets", "attacker", "decide", "always", "update", "choose", "observe", "reward", "stop", "if", "elif", "else", "for", "while", "model", "extends", "where", "by", "to", "from", "openly"]
+KEYWORDS = re.findall(
+    r"\w+",
+    """game mdp pomdp security problem strategy belief import solve param unknown set table def require players state
+    discount horizon resources coverage cost response maximize minimize payoffs play step attack symmetry targets
+    attacker decide always update choose observe reward stop if elif else for while model extends where by to from
+    openly""",
+)
 
 
 @dataclass
@@ -78,8 +84,12 @@ def explain(error: UnexpectedInput, text: str) -> Mistake:
 
 def _hint(code: str, found: str, expected: set[str]) -> str:
     first = next(iter(re.findall(r"\w+", code)), "")
-    if found == "=" and "IN" not in expected and "AND" in expected:
+    if found == "=" and re.search(r"\b(if|elif|while|where|require|always|average)\b", code):
         return "write `==` to compare"
+    if found == "..":
+        return "put each range in brackets, as in `(1..n) * (1..m)`"
+    if first == "state" and found in ("", "=", "~", ":"):
+        return "write `state x in S = first`, or `state x in S ~ distribution`"
     if found in "\u201c\u201d\u2018\u2019\u2212\u00a0" and found:
         return "a word processor put this here; type it again in a plain editor"
     if code.lstrip().startswith("else if"):
