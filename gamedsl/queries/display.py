@@ -23,7 +23,10 @@ def result_text(result: Result) -> str:
     head = f"{result.query}({result.model}): {result.status}" + " (interrupted)" * result.interrupted
     lines = [head, *(f"  {name:<7}{text}" for name, text in headline(result))]
     for note in result.notes:
-        lines += textwrap.wrap(note, WIDTH, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
+        if "\n" in note:  # such as the text of a strategy
+            lines += ["", *textwrap.indent(note, "    ").splitlines()]
+        else:
+            lines += textwrap.wrap(note, WIDTH, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
     tables = list(result.tables()) or ([] if result.notes else _detail_tables(result))
     for table in tables[:MOST_TABLES]:
         lines += ["", *(f"  {line}" for line in table_lines(table))]

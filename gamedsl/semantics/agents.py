@@ -117,7 +117,8 @@ def _perceptions(
 
     readers = {}
     states = {each.variable.name for each in world.states} if isinstance(world, models.Process) else set()
-    for name in dict.fromkeys(name for seat in seats for name in world.perceived[seat]):
+    players = conversion.member_labels(world.players, np.arange(world.players.size))  # a table's choices bear these
+    for name in dict.fromkeys(name for seat in seats for name in world.perceived[seat] if name not in players):
         of = join_all([world.perceived[seat][name] for seat in seats if name in world.perceived[seat]])
         if of and (maybe := join(NONE, of)) and not (name in states and world.kind != "pomdp"):
             readers[name] = reader(name, maybe)
