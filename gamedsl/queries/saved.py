@@ -17,7 +17,7 @@ from gamedsl.queries.result import COMMON_KEYS, Result, Table, plain
 VERSION = 1
 RECORD = "result.json"
 # The objects that are saved, and the class whose `load` restores each. A file never says what to import.
-STORED_OBJECTS = {"policy": "gamedsl.queries.policy:Policy"}
+STORED_OBJECTS = {"policy": "gamedsl.queries.policy:Policy", "unknowns": "gamedsl.queries.fitting.learned:Learned"}
 
 
 def save_result(result: Result, folder: Path) -> list[Path]:
@@ -42,6 +42,8 @@ def save_result(result: Result, folder: Path) -> list[Path]:
             "tables": [plain(vars(table)) for table in tables],
         },
     }
+    if result.query == "roster":
+        record.pop("seed", None)  # it would tell whoever gets the files all of the later days too
     writers = {RECORD: partial(write_text, text=json.dumps(record) + "\n"), **writers}
     with ExitStack() as drafts:  # they take their places in reverse, so the record goes last
         for name, write in writers.items():

@@ -1,0 +1,94 @@
+"""`fit` of the unknown numbers in a security model's `response`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from gamedsl.diagnostics import ModelError
+from gamedsl.effort import Effort
+from gamedsl.ir.expressions import External
+from gamedsl.lowering.fitting.attacks import ResponseRows
+from gamedsl.lowering.fitting.inputs import Inputs, Slot
+from gamedsl.queries.arguments import number
+from gamedsl.queries.fitting.estimates import Estimate, held_out, names_of, to_learn
+from gamedsl.queries.fitting.learned import Learned
+from gamedsl.queries.fitting.observations import Observations
+from gamedsl.queries.fitting.patrols import OWN_COLUMNS, Patrols, key_names, read_patrols, script_of
+from gamedsl.queries.fitting.sources import observations_of
+from gamedsl.queries.result import Result
+from gamedsl.queries.scripted import ScriptedModel
+from gamedsl.registry import NotApplicable
+from gamedsl.solvers.fitting.attacks import AttackLikelihood
+from gamedsl.solvers.fitting.likelihood import Box
+from gamedsl.solvers.fitting.scoring import best_threshold, classification
+
+
+def fit_attacker(
+    model: ScriptedModel,
+    effort: Effort,
+    *,
+    data: Any = None,
+    test: Any = None,
+    fixed: Any = None,
+    starts: Any = 1,
+    past: Any = None,
+    fading: Any = 0.5,
+) -> Result:
+    script = script_of(model)
+    if script.response and isinstance(script.response.score, External) and script.response.law == "independent":
+        raise NotApplicable("the response is an unknown function")
+    table = observations_of(data, [*OWN_COLUMNS, *key_names(script)])
+    names = to_learn(script.parameters, table, fixed)
+    patrols = read_patrols(model, table, names, past_names(model, past), number("fading", fading, 0, 1))
+    unknowns = Inputs([Slot.of(patrols.script.parameters[name]) for name in names])
+    held = table.held_out(test)[patrols.line]
+    training = _likelihood(patrols, ~held, unknowns)
+    if not training.happened.any():
+        raise ModelError("these rounds hold no attacks, so there is nothing to learn from", table.header)
+    estimate = Estimate.of(training, unknowns, effort, starts)
+    values = estimate.summit.values
+    scores = _test(table, patrols, held, unknowns, training, values) if held.any() else None
+    learned = Learned({name: value.tolist() for name, value in unknowns.named(values).items()} | patrols.upcoming)
+    result = estimate.result(model, training.happened.sum(), learned, scores)
+    if training.attacks.softmax and table.size < len(table.rounds.labels) * script.targets.size:
+        result.notes.append(
+            "Some rounds lack a row for some targets, which then counted as closed to the attacker. "
+            "Give a row with 0 attacks to each target that could have been attacked."
+        )
+    result.notes += table.ignored()
+    return result
+
+
+def past_names(model: ScriptedModel, past: Any) -> list[str]:
+    params = [name for name, parameter in script_of(model).parameters.items() if not parameter.unknown]
+    names = names_of("past", past, params, "param")
+    if past is not None and len(set(names)) != 2:
+        raise ModelError("`past` names two params", hint="write past=[successes, failures]")
+    return names
+
+
+def _likelihood(patrols: Patrols, rows: np.ndarray, unknowns: Inputs) -> AttackLikelihood:
+    response = ResponseRows(patrols.watch.take(rows), unknowns.places)
+    return AttackLikelihood(
+        lambda values: response(unknowns.columns(values)), patrols.attacks(rows), Box(*unknowns.bounds)
+    )
+
+
+def _test(
+    table: Observations,
+    patrols: Patrols,
+    held: np.ndarray,
+    unknowns: Inputs,
+    training: AttackLikelihood,
+    values: np.ndarray,
+) -> dict[str, Any]:
+    testing = _likelihood(patrols, held, unknowns)
+    logs = testing.attacks.log_chances(testing.response(values))
+    scores = held_out(table, patrols.line[held], testing.happened.sum(), testing.attacks.log_likelihood(logs))
+    if testing.attacks.softmax:
+        return scores
+    trained = training.attacks.log_chances(training.response(values))[: (~held).sum()]
+    threshold = best_threshold(trained, patrols.count[~held] > 0)
+    return scores | classification(logs[: held.sum()], patrols.count[held] > 0, threshold)

@@ -1,0 +1,147 @@
+"""Newton's method on a batch of logit equilibria. Each game raises its own rationality in steps that it can take."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from gamedsl.effort import Effort
+from gamedsl.solvers.quantal.batches import Batch, GeneralSum, PerPlayer
+from gamedsl.solvers.quantal.replies import Reply
+
+ACCURACY = 1e-10  # of the log of each probability
+ON_THE_WAY = 0.02
+MOST_CORRECTIONS = 9
+LONGEST_MOVE = 0.15  # of a general-sum plan in one stride, so that it stays on its branch
+
+
+@dataclass(frozen=True, eq=False)
+class Equilibria:
+    batch: Batch
+    scores: PerPlayer
+    replies: Sequence[Reply]
+    found: np.ndarray  # false where time ran out, or where a general-sum branch turns back or splits
+
+    def log_shifts(self, changes: PerPlayer, effort: Effort) -> list[np.ndarray]:
+        """The derivatives of the log plans, along changes (..., sequences, games) of what the payoffs give as scores."""
+        steps = self.batch.solve(self.replies, changes, np.array(ACCURACY), effort)
+        return [reply.log_shift(step) for reply, step in zip(self.replies, steps)]
+
+    def pull_back(self, gradients: PerPlayer, effort: Effort, accuracy: float = ACCURACY) -> PerPlayer:
+        """From a loss's gradients in the plans to its gradients in those scores."""
+        return self.batch.adjoint(self.replies, gradients, np.array(accuracy), effort)
+
+
+@dataclass(eq=False)
+class _Climbers:
+    """The games still being solved. `logits` are the scores times `target`, the share of rationality being tried."""
+
+    number: np.ndarray
+    logits: np.ndarray
+    target: np.ndarray
+    reached: np.ndarray
+    anchor: np.ndarray  # the logits at `reached`
+    anchor_plan: np.ndarray
+    corrections: np.ndarray
+    error: np.ndarray
+    worst: np.ndarray
+    temperatures: np.ndarray
+    coldest: np.ndarray
+    stiffness: np.ndarray  # payoffs over temperatures
+
+    def take(self, games: np.ndarray) -> _Climbers:
+        return _Climbers(*(getattr(self, own.name).take(games, axis=-1) for own in fields(self)))
+
+    def advance(self, games: np.ndarray, plan: np.ndarray) -> None:
+        stride = (self.target - self.reached) * np.where(self.corrections <= 3, 4, 1.5)
+        self.anchor[:, games], self.anchor_plan[:, games] = self.logits[:, games], plan[:, games]
+        self.reached[games] = self.target[games]
+        self._aim(games, stride)
+
+    def retreat(self, games: np.ndarray) -> None:
+        self.logits[:, games] = self.anchor[:, games]
+        self._aim(games, (self.target - self.reached) / 3)
+
+    def _aim(self, games: np.ndarray, stride: np.ndarray) -> None:
+        self.target[games] = np.minimum(1, self.reached + stride)[games]
+        self.corrections[games], self.error[games] = 0, np.inf
+
+
+def equilibria(batch: Batch, temperatures: PerPlayer, effort: Effort, accuracy: float = ACCURACY) -> Equilibria:
+    """`temperatures` are (information sets, games or 1) for each player."""
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        logits, found = _climb(batch, temperatures, effort, accuracy)
+    return at_scores(batch, batch.by_player(logits), temperatures, found)
+
+
+def at_scores(batch: Batch, scores: PerPlayer, temperatures: PerPlayer, found: np.ndarray) -> Equilibria:
+    return Equilibria(batch, scores, [Reply(*own) for own in zip(batch.spaces, scores, temperatures)], found)
+
+
+def _start(batch: Batch, temperatures: PerPlayer) -> _Climbers:
+    largest = batch.largest() + 1e-300
+    games, count = len(largest), sum(space.count for space in batch.spaces)
+    joined = np.concatenate([np.broadcast_to(own, (len(own), games)) for own in temperatures])
+    coldest = joined.min(axis=0, initial=1e300)
+    target = np.minimum(1, (1.0 if isinstance(batch, GeneralSum) else 5.0) * coldest / largest)
+    logits, anchor, plan = np.zeros((3, count, games))
+    reached, corrections, worst = np.zeros((3, games))
+    error, stiffness = np.full(games, np.inf), largest / coldest
+    return _Climbers(
+        np.arange(games), logits, target, reached, anchor, plan, corrections, error, worst, joined, coldest, stiffness
+    )
+
+
+def _climb(batch: Batch, temperatures: PerPlayer, effort: Effort, accuracy: float) -> tuple[np.ndarray, np.ndarray]:
+    now = _start(batch, temperatures)
+    answers, found = np.zeros_like(now.logits), np.zeros(len(now.number), bool)
+    ends, branching = np.cumsum([len(own) for own in temperatures])[:-1], isinstance(batch, GeneralSum)
+    over = np.zeros(len(found), bool)
+    while True:
+        scores, warm = now.logits / now.target, np.split(now.temperatures / now.target, ends)
+        replies = [Reply(*own) for own in zip(batch.spaces, batch.by_player(scores), warm)]
+        residual = np.concatenate(batch.scores([reply.plan for reply in replies])) - scores
+        good, bad = _judge(now, batch, replies, residual, accuracy)
+        arrived = good & (now.target == 1)
+        found[now.number[arrived]] = True
+        over |= arrived | (bad & ~(now.target - now.reached > (1e-2 if branching else 1e-6) * now.target + 1e-100))
+        if (onward := good & ~over).any():
+            now.advance(onward, np.concatenate([reply.plan for reply in replies]))
+        if (back := bad & ~over).any():
+            now.retreat(back)
+        if (stepping := ~(good | bad | over)).any():
+            residual[:, ~stepping] = 0
+            forcing = np.maximum(np.minimum(0.1, now.error / 2), 0.3 * accuracy / now.error)
+            forcing /= 1 + now.stiffness * now.target / 3
+            step = np.concatenate(batch.solve(replies, batch.by_player(residual), forcing, effort))
+            np.add(now.logits, step * now.target, out=now.logits, where=stepping)
+            now.corrections += stepping
+        if (stopped := effort.expired()) or 2 * over.sum() >= len(over):
+            answers[:, now.number] = np.where(found[now.number], now.logits, now.anchor)
+            if stopped or over.all():
+                return answers, found
+            left = np.flatnonzero(~over)
+            batch, now, over = batch.take(left), now.take(left), over[left]
+
+
+def _judge(
+    now: _Climbers, batch: Batch, replies: Sequence[Reply], residual: np.ndarray, accuracy: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which games have met their target, and which never will from where they are."""
+    before, now.error = now.error, np.abs(residual).max(axis=0) * now.target / now.coldest
+    now.worst = np.where(now.corrections == 0, now.error, now.worst)
+    good = now.error <= np.where(now.target == 1, accuracy, ON_THE_WAY)
+    if (stalled := now.error > before / 2).any():
+        size = 1 + np.abs(now.logits).max(axis=0) / now.coldest
+        good |= stalled & (now.error < np.minimum(1e-13 * size * (1 + now.stiffness), 1e-3))  # only rounding is left
+    bad = (now.corrections >= MOST_CORRECTIONS) | ((now.corrections > 1) & (now.error > now.worst))
+    bad = (bad | ~np.isfinite(now.error)) & ~good
+    if isinstance(batch, GeneralSum):
+        plan = np.concatenate([reply.plan for reply in replies])
+        now.anchor_plan = np.where((now.reached == 0) & (now.corrections == 0), plan, now.anchor_plan)
+        bad |= (stalled & ~good) | (np.abs(plan - now.anchor_plan).max(axis=0) > LONGEST_MOVE)
+        if good.any():
+            bad |= good & ~(np.linalg.slogdet(batch.jacobian(replies)).sign > 0)
+    return good & ~bad, bad

@@ -1,0 +1,79 @@
+"""The logit equilibrium of one zero-sum game, and of a stack of payoff matrices with its gradient."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from gamedsl.effort import Effort
+from gamedsl.forms.strategic import MatrixGame, Profile, Strategic
+from gamedsl.forms.treeplex import simplex
+from gamedsl.solvers.quantal.batches import Algebra, Shape, ZeroSum
+from gamedsl.solvers.quantal.matrices import LARGEST_STACKED, from_dense
+from gamedsl.solvers.quantal.newton import ACCURACY, Equilibria, equilibria
+from gamedsl.solvers.quantal.replies import Space
+from gamedsl.solvers.quantal.sweeps import LANES, sweep
+
+CACHED_ENTRIES = 2**17  # of the matrices that are solved together
+WORTH_SWEEPING = 2**15
+
+
+def zero_sum_logs(
+    game: Strategic, temperatures: Sequence[np.ndarray], effort: Effort, algebra: Algebra = "by_size"
+) -> Profile:
+    """The log behaviour. If time runs out, it is that at the highest rationality that was reached."""
+    middle = game.outcomes[0].max() / 2 + game.outcomes[0].min() / 2  # a large offset would only cost digits
+    spaces = [Space(space) for space in game.spaces]
+    if isinstance(game, MatrixGame):
+        batch = _matrix_batch(game.payoffs[:1] - middle, spaces, algebra)
+    else:
+        stakes = (game.outcomes[:1] - middle) * game.chance
+        batch = Shape(spaces, game.terms[0]).batch(stakes[..., None], True, algebra)
+    solved = equilibria(batch, [own[:, None] for own in temperatures], effort)
+    return tuple(reply.log_behaviour[1:, 0] for reply in solved.replies)
+
+
+class MatrixEquilibria:
+    """Of `payoffs` (games, rows, columns), which the row player gains, at rationality 1.
+
+    A large batch is swept first, and Newton's method takes the games that do not settle.
+    """
+
+    def __init__(self, payoffs: np.ndarray, effort: Effort, accuracy: float = ACCURACY) -> None:
+        self.payoffs, self.effort, self.accuracy = np.ascontiguousarray(payoffs, float), effort, accuracy
+        games, height, width = payoffs.shape
+        self.plans, self.found = np.empty((games, height + width)), np.zeros(games, bool)
+        if games >= 2 * LANES and payoffs.size >= WORTH_SWEEPING and height * width <= LARGEST_STACKED:
+            self.plans, self.found = sweep.compiled(self.payoffs, self.plans[:0], self.plans[:0], accuracy)
+        self._swept = self.found.copy()
+        self._solved = list(self._newton(np.flatnonzero(~self.found)))
+        for part, solved in self._solved:
+            self.plans[part] = np.concatenate([reply.plan[1:] for reply in solved.replies]).T
+            self.found[part] = solved.found
+        self.rows, self.columns = np.split(self.plans, [height], axis=1)
+
+    def _newton(self, games: np.ndarray) -> Iterator[tuple[np.ndarray, Equilibria]]:
+        _, height, width = self.payoffs.shape
+        spaces, warmth = [Space(simplex(height)), Space(simplex(width))], [np.ones((1, 1))] * 2
+        together = max(1, CACHED_ENTRIES // (height * width))
+        for part in (games[start : start + together] for start in range(0, len(games), together)):
+            payoffs = self.payoffs[part]
+            payoffs -= payoffs.mean(axis=(1, 2), keepdims=True)
+            yield part, equilibria(_matrix_batch(payoffs, spaces), warmth, self.effort, self.accuracy)
+
+    def payoff_gradient(self, row_gradients: np.ndarray, column_gradients: np.ndarray) -> np.ndarray:
+        """A loss's gradient in the payoffs, from its gradients in the two strategies."""
+        pulled, parts, height = np.empty_like(self.plans), self._solved, self.rows.shape[1]
+        if self._swept.any():
+            gradients = np.hstack([row_gradients, column_gradients], dtype=float)
+            pulled, settled = sweep.compiled(self.payoffs, self.plans, gradients, self.accuracy)
+            parts = [*parts, *self._newton(np.flatnonzero(self._swept & ~settled))]
+        for part, solved in parts:
+            padded = [np.pad(own[part].T, ((1, 0), (0, 0))) for own in (row_gradients, column_gradients)]
+            pulled[part] = np.concatenate([own[1:] for own in solved.pull_back(padded, self.effort, self.accuracy)]).T
+        return np.stack([pulled[:, :height], -self.rows], axis=2) @ np.stack([self.columns, pulled[:, height:]], axis=1)
+
+
+def _matrix_batch(payoffs: np.ndarray, spaces: Sequence[Space], algebra: Algebra = "by_size") -> ZeroSum:
+    entries = np.zeros((spaces[0].count, spaces[1].count, len(payoffs)))
+    entries[1:, 1:] = payoffs.transpose(1, 2, 0)
+    return ZeroSum(spaces, from_dense(entries), algebra)

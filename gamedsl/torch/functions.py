@@ -1,0 +1,71 @@
+"""The solvers as autograd functions. They work in float64 on the CPU, whatever the tensors are."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch.autograd.function import once_differentiable
+
+from gamedsl.diagnostics import ModelError
+from gamedsl.effort import Effort
+from gamedsl.queries.fitting.parametric import OpenGame
+from gamedsl.solvers.quantal.parametric import Family, Solved
+from gamedsl.solvers.quantal.zero_sum import MatrixEquilibria
+
+
+def _array(tensor: torch.Tensor) -> np.ndarray:
+    return tensor.detach().to("cpu", torch.float64).numpy()
+
+
+def _tensor(array: np.ndarray, like: torch.Tensor) -> torch.Tensor:
+    return torch.from_numpy(array).to(like.device, like.dtype)
+
+
+class MatrixQRE(torch.autograd.Function):
+    """From (games, rows, columns) to the two strategies."""
+
+    @staticmethod
+    def forward(context: Any, payoffs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        if not np.isfinite(values := _array(payoffs)).all():
+            raise ModelError("the payoffs must be finite numbers")
+        context.solved = solved = MatrixEquilibria(values, Effort(), 1e-9 if payoffs.dtype == torch.float64 else 1e-7)
+        if not solved.found.all():
+            raise ModelError("the payoffs times the rationality are too large to solve in floating point")
+        context.save_for_backward(payoffs)  # the solver shares its memory, so a change in place must be caught
+        return _tensor(solved.rows.copy(), payoffs), _tensor(solved.columns.copy(), payoffs)
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, rows: torch.Tensor, columns: torch.Tensor) -> torch.Tensor:
+        return _tensor(context.solved.payoff_gradient(_array(rows), _array(columns)), *context.saved_tensors)
+
+
+class ModelQRE(torch.autograd.Function):
+    """From (inputs, games) to each player's log behaviour, as (games, actions)."""
+
+    @staticmethod
+    def forward(context: Any, inputs: torch.Tensor, game: OpenGame, wrt: int) -> tuple[torch.Tensor, ...]:
+        values, parts = _array(inputs), []
+        for regime, members in game.game.split(values):
+            family = Family(regime, game.rationality)
+            parts += [(chunk, Solved(family, values[:, chunk], wrt, Effort())) for chunk in family.chunks(members, wrt)]
+        counts = {tuple(len(plan) - 1 for plan in solved.plans) for _, solved in parts}
+        if len(counts) > 1:
+            raise ModelError("the games of this batch do not all have the same actions")
+        logs = [np.empty((values.shape[1], count)) for count in counts.pop()]
+        for chunk, solved in parts:
+            for own, reply in zip(logs, solved.replies):
+                own[chunk] = reply.log_behaviour[1:].T
+        context.parts, context.shape = parts, values.shape
+        return tuple(_tensor(own, inputs) for own in logs)
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, *logs: torch.Tensor) -> tuple[torch.Tensor, None, None]:
+        gradient, given = np.zeros(context.shape), list(map(_array, logs))
+        for chunk, solved in context.parts:
+            by_plan = [reply.plan_gradient(own[chunk].T) for reply, own in zip(solved.replies, given)]
+            gradient[: len(solved.slopes), chunk] = solved.input_gradients(by_plan)
+        return _tensor(gradient, logs[0]), None, None

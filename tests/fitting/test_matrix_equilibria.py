@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+
+from gamedsl.effort import Effort
+from gamedsl.solvers.quantal.zero_sum import MatrixEquilibria
+from tests.fitting.synthetic import softmax
+
+# Between them these take the sweeps, the iterative and the factorised steps, and strides in the rationality.
+BATCHES = [(1, 1, 1, 1), (3, 2, 7, 1), (200, 6, 5, 10), (2001, 5, 4, 3), (4, 10, 10, 1e4), (2, 70, 60, 30)]
+
+
+@pytest.mark.parametrize(("games", "height", "width", "scale"), BATCHES)
+def test_each_strategy_is_the_logit_reply_to_the_other(games, height, width, scale):
+    payoffs = np.random.default_rng(0).normal(size=(games, height, width)) * scale
+    solved = MatrixEquilibria(payoffs, Effort())
+    assert solved.found.all()
+    assert np.allclose(solved.rows, softmax(np.einsum("gij,gj->gi", payoffs, solved.columns)), rtol=0, atol=1e-8)
+    assert np.allclose(solved.columns, softmax(-np.einsum("gij,gi->gj", payoffs, solved.rows)), rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize(("games", "height", "width", "scale"), BATCHES[1:])
+def test_the_gradient_agrees_with_finite_differences(games, height, width, scale):
+    rng = np.random.default_rng(1)
+    payoffs, move = rng.normal(size=(2, games, height, width)) * np.array([scale, 1e-4])[:, None, None, None]
+    by_row, by_column = rng.normal(size=(games, height)), rng.normal(size=(games, width))
+
+    def loss(payoffs):
+        solved = MatrixEquilibria(payoffs, Effort(), 1e-12)
+        return (solved.rows * by_row).sum(axis=1) + (solved.columns * by_column).sum(axis=1)
+
+    predicted = (MatrixEquilibria(payoffs, Effort()).payoff_gradient(by_row, by_column) * move).sum(axis=(1, 2))
+    assert np.allclose(predicted, (loss(payoffs + move) - loss(payoffs - move)) / 2, rtol=1e-4, atol=1e-10)
+
+
+def test_the_gradient_of_the_log_of_an_unlikely_action_is_right():
+    payoffs = np.random.default_rng(2).normal(size=(100, 4, 4))
+    payoffs[:, 0] -= 60
+    move, solved = np.random.default_rng(3).normal(size=payoffs.shape) * 1e-4, MatrixEquilibria(payoffs, Effort())
+    gradient = solved.payoff_gradient(np.eye(4)[0] / solved.rows, np.zeros((100, 4)))
+    up, down = (np.log(MatrixEquilibria(payoffs + step, Effort()).rows[:, 0]) for step in (move, -move))
+    assert np.allclose((gradient * move).sum(axis=(1, 2)), (up - down) / 2, rtol=0, atol=1e-9)
+
+
+def test_an_offset_changes_nothing():
+    payoffs = np.random.default_rng(4).normal(size=(2000, 4, 5))
+    assert np.allclose(MatrixEquilibria(payoffs + 1e6, Effort()).plans, MatrixEquilibria(payoffs, Effort()).plans)
