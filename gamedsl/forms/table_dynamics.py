@@ -109,8 +109,9 @@ class TableDynamics:
         for player, labels in enumerate(model.actions):
             require_memory(5.0 * len(model.states) * (len(labels) + 1), "the table of each state's options")
             shifts = np.full((len(model.states), len(labels) + 1), -1, np.int32)
-            # Written backwards, so that the first choice with each action is the one that stays.
-            shifts[model.choice_state[::-1], model.choice_actions[::-1, player]] = within[::-1]
+            # The first choice with each action stays: read as unsigned, -1 is larger than any.
+            cells = (model.choice_state, model.choice_actions[:, player])
+            np.minimum.at(shifts.view(np.uint32), cells, within.view(np.uint32))
             shifts[:, -1] = 0
             going = shifts[~model.final]
             tables.append(going[:1] if len(going) and (going == going[0]).all() else shifts)
