@@ -36,7 +36,8 @@ class Cases:
         """Some contexts, and a row for each of them with each option."""
         ends = np.array([self.options])
         if self.linked:
-            assert isinstance(walks := self.decided.form.domain, forms.Walks)
+            walks = self.decided.form.domain
+            assert isinstance(walks, forms.Walks)
             ends = np.array([walks.links.rows[self.options], walks.links.indices[self.options]], np.int64)
         step = max(1, CHUNK_ROWS // max(1, len(self.options)))
         for start in range(0, self.contexts.size, step):

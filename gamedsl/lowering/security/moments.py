@@ -47,7 +47,8 @@ def lower_moments(model: Security, domain: Stretches) -> SecurityGame:
     timed = partial(ir.substitute, values={model.target: _with_time(model.target, domain.time)})
     subjects = Batch({model.target: spread(domain.first, domain.member, domain.until.shape)}, len(domain.until))
     try:
-        coverage = _snapped(Resolver(decided)(_unpacked(timed(model.coverage))))
+        snapped = _snapped(_unpacked(timed(model.coverage)))
+        coverage = Resolver(decided)(snapped)
         rewards = [_snapped(_unpacked(timed(expected_reward(model.attack.body, player)))) for player in range(2)]
         if _sloped(coverage) and any(map(_sloped, rewards)):
             raise NotLinear("the coverage and the rewards both change steadily with time", model.coverage.span)
@@ -67,7 +68,7 @@ def lower_moments(model: Security, domain: Stretches) -> SecurityGame:
     inward = (timeline.start + timeline.end) / 2 - timeline.moment
     targets = _at(subjects, domain, timeline.subject, timeline.moment + inward * (1e-7 if _sloped(coverage) else 1))
     names = Lazy(targets.size, lambda rows: [timeline.name(row) for row in rows.tolist()])
-    game = game_on(replace(model, coverage=coverage), targets, names, kinds, (payoffs[0], payoffs[1]))
+    game = game_on(replace(model, coverage=snapped), targets, names, kinds, (payoffs[0], payoffs[1]))
     return replace(
         game,
         timeline=timeline,
@@ -108,8 +109,12 @@ def _is_real(node: ir.Expr) -> bool:
     return TIME in node.free and any(leaf.dtype is np.float64 for leaf in node.type.layout)
 
 
+def _hair(operator: str) -> float:
+    return SNAP if operator in ("<=", ">") else -SNAP
+
+
 def _snapped(root: ir.Expr) -> ir.Expr:
-    """With each test on the time as `difference` against a hair, so that rounding opens no gap at a handover."""
+    """With each test on the time eased by a hair, so that rounding opens no gap at a handover."""
 
     @cache
     def visit(node: ir.Expr) -> ir.Expr:
@@ -119,8 +124,10 @@ def _snapped(root: ir.Expr) -> ir.Expr:
         if not any(map(_is_real, node.children)):
             return node
         if compared := difference(node):
-            operator, gap = ("<=", apply("abs", compared[1])) if compared[0] == "==" else compared
-            return apply(operator, gap, SNAP if operator in ("<=", ">") else -SNAP)
+            operator, (left, right) = compared[0], node.children
+            if operator == "==":
+                return apply("<=", apply("abs", compared[1]), SNAP)
+            return apply(operator, left, apply("+", right, _hair(operator)))
         if isinstance(node, ir.Apply) and node.operator in ("floor", "ceil"):
             return replace(node, operands=(apply("+" if node.operator == "floor" else "-", node.operands[0], SNAP),))
         return node
@@ -134,7 +141,9 @@ def _bend(node: ir.Expr) -> ir.Expr | None:
         return None
     first = node.operands[0]
     match node.operator:
-        case "<" | "<=" | ">" | ">=" | "abs" | "sign":
+        case "<" | "<=" | ">" | ">=":
+            return apply("+", apply("-", *node.operands), _hair(node.operator))
+        case "abs" | "sign":
             return first
         case "floor" | "ceil":
             return first.children[0]

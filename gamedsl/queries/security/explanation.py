@@ -102,11 +102,13 @@ class Explanation:
 
 def _team_counts(game: SecurityGame) -> list[float]:
     """The numbers that may count teams: the length of each decided array, and each rule's limit on a plain sum."""
-    assert not isinstance(space := game.deployments, int)
+    space = game.deployments
+    assert not isinstance(space, int)
     counts = [float(variable.entries if variable.index is not None else -1) for variable in space.variables]
-    for line in range(len(space.rules)) if not isinstance(space.encoding, NotLinear) else ():
-        assert not isinstance(space.encoding, NotLinear)
-        rows = space.encoding.rows.where(space.encoding.rows.origin == line)
+    if isinstance(encoding := space.encoding, NotLinear):
+        return counts
+    for line in range(len(space.rules)):
+        rows = encoding.rows.where(encoding.rows.origin == line)
         plain = len(rows) == 1 and len(rows.values.weights) > 1 and np.all(np.abs(rows.values.weights) == 1)
         counts.append(abs(rows.values.constant[0]) if plain else -1)
     return counts

@@ -46,10 +46,9 @@ class Solved:
 
 
 def lowered(model: Any) -> SecurityGame | PathGame:
-    if (script := model.ir()) not in _lowered:
-        _lowered.clear()  # a game refers to its script, so only the latest is kept
-        _lowered[script] = lower_security(script)
-    return _lowered[script]
+    if model not in _lowered:
+        _lowered[model] = lower_security(model.ir())
+    return _lowered[model]
 
 
 def listed_game(model: Any, rounds: Rounds | None = None) -> SecurityGame:

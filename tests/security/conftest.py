@@ -1,0 +1,8 @@
+import pytest
+
+
+@pytest.fixture
+def unlisted(monkeypatch):
+    """Small games take the way of large ones."""
+    monkeypatch.setattr("gamedsl.oracles.security.pricing.QUICK_TO_LIST", 1)
+    monkeypatch.setattr("gamedsl.queries.security.solved.FEW_PATHS", 0)
