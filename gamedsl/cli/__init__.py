@@ -4,6 +4,7 @@ import argparse
 import gc
 import os
 import sys
+import threading
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -28,10 +29,19 @@ exit status: 0 answered, 1 a fault in the model or its data, 2 wrong usage, 130 
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    if arguments is None:
-        _tune_process()
+    """Runs a command and gives its exit status. With no `arguments` it is the whole process, and reads its own."""
+    if arguments is not None:
+        return _run(list(arguments))
+    _tune_process()
+    status = _run(sys.argv[1:])
+    if any(thread.name == "HiGHS" for thread in threading.enumerate()):
+        os._exit(status)  # Python would wait for a solver that was left behind
+    return status
+
+
+def _run(arguments: list[str]) -> int:
     try:
-        options = _parse(sys.argv[1:] if arguments is None else list(arguments))
+        options = _parse(arguments)
         try:
             return options.run(options)
         finally:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import highspy
@@ -14,6 +14,7 @@ from highspy import HighsStatus, ObjSense
 from gamedsl.effort import Effort
 from gamedsl.linear.program import Program, compress, joined
 from gamedsl.linear.solution import Outcome, Solution
+from gamedsl.linear.watching import Unheeded, run_watched
 
 # An LP with fewer nonzeros is over in a moment. It is not watched, and gets this long even when the time is up.
 SMALL_NONZEROS = 20_000
@@ -31,8 +32,6 @@ _OUTCOMES: dict[Status, Outcome] = {
     Status.kInterrupt: "stopped",
 }
 _SECOND_TRIES = ({"presolve": "off"}, {"solver": "ipm"})
-_CALLBACKS = highspy.cb.HighsCallbackType
-_INTERRUPTS = (_CALLBACKS.kCallbackSimplexInterrupt, _CALLBACKS.kCallbackIpmInterrupt, _CALLBACKS.kCallbackMipInterrupt)
 _MIRRORED = ("costs", "lower", "upper", "row_lower", "row_upper")
 
 
@@ -40,6 +39,9 @@ class Session:
     """One instance of HiGHS, and a copy of the costs and bounds that it holds."""
 
     def __init__(self) -> None:
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
         self.highs: Any = highspy._core._Highs()
         self.highs.setOptionValue("output_flag", False)
         self.sent = {name: np.zeros(0) for name in _MIRRORED}
@@ -57,14 +59,30 @@ class Session:
         options: Mapping[str, Any],
     ) -> Solution:
         if not self.send(program, relax):
-            self.highs.clearModel()
-            self.sent, self.integer, self.pieces = {name: np.zeros(0) for name in _MIRRORED}, np.zeros(0, bool), 0
+            self._start_afresh()
             return program.unsolved("failed", "the program has a number that is too large for HiGHS, or undefined")
         mixed = bool(self.integer.any())
         if mixed:
             options = {"mip_rel_gap": 0.0, "mip_abs_gap": float(gap), **options}
             if start is not None:
                 self.highs.setSolution(len(start), np.arange(len(start), dtype=np.int32), np.asarray(start, float))
+        try:
+            return self._outcome(program, effort, options, mixed)
+        except Unheeded as latest:
+            self._start_afresh()
+            nothing = program.unsolved("stopped", "HiGHS did not stop in time")
+            bound = nothing.bound if latest.bound is None else latest.bound
+            if not len(latest.values):
+                return replace(nothing, bound=bound)
+            values = np.where(program.integer, latest.values.round() + 0.0, latest.values)
+            return replace(
+                nothing, values=values, objective=float(program.costs @ values + program.offset), bound=bound
+            )
+        except KeyboardInterrupt:
+            self._start_afresh()
+            raise
+
+    def _outcome(self, program: Program, effort: Effort, options: Mapping[str, Any], mixed: bool) -> Solution:
         status = self._run(effort, options, mixed)
         for change in _SECOND_TRIES:
             if status not in _OUTCOMES and status != Status.kUnboundedOrInfeasible:
@@ -137,29 +155,8 @@ class Session:
         if small:
             highs.run()
         else:
-            self._run_watched(effort)
+            run_watched(highs, effort, seconds)
         return highs.getModelStatus()
-
-    def _run_watched(self, effort: Effort) -> None:
-        """Runs in a thread, since Python hears Ctrl-C only while the main one is outside of HiGHS."""
-        abandoned = threading.Event()
-
-        def poll(_kind: int, _message: str, _progress: Any, reply: Any, _data: None) -> None:
-            reply.user_interrupt = effort.interrupted or abandoned.is_set()
-
-        self.highs.setCallback(poll, None)
-        for kind in _INTERRUPTS:
-            self.highs.startCallback(kind)
-        worker = threading.Thread(target=self.highs.run, daemon=True)
-        worker.start()
-        try:
-            while worker.is_alive():
-                worker.join(0.2)
-        except BaseException:
-            abandoned.set()
-            raise
-        for kind in _INTERRUPTS:
-            self.highs.stopCallback(kind)
 
     def _without_optimum(self, program: Program, effort: Effort, options: Mapping[str, Any], mixed: bool) -> Solution:
         """Tells an unbounded program from an infeasible one by looking for any point."""

@@ -9,6 +9,7 @@ from gamedsl.diagnostics import ModelError, did_you_mean
 from gamedsl.queries.dispatch import candidates, named_arguments, subject_of, traits_of
 from gamedsl.queries.model import Model, natural_query
 from gamedsl.registry import COMMON, METHODS, Method, NotApplicable
+from gamedsl.registry.programs import SOLVER
 
 if TYPE_CHECKING:
     from gamedsl.linear import Program
@@ -62,10 +63,12 @@ def program_of(subject: Any, query: str | None, given: dict[str, Any]) -> Progra
     query = query or natural_query(subject.traits)
     arguments = named_arguments(query, (), given)
     wanted = arguments.get("method")
-    for name in ("solver", *(argument.name for argument in COMMON)):
+    for name in (argument.name for argument in (SOLVER, *COMMON)):
         arguments.pop(name, None)
     reasons = []
     for method in _methods(query, subject, arguments, wanted):
+        if SOLVER not in method.arguments:
+            continue
         module, function = method.runner.split(":")
         runner = getattr(import_module(f"gamedsl.queries.{module}"), function)
         if build := BUILDERS.get(runner):

@@ -109,7 +109,9 @@ def test_the_three_kinds_of_term_add_up():
     assert (Sparse(*program.compressed_rows(), 3).scipy.toarray()[1:] == 3 * matrix).all()
 
 
-def test_a_stopped_milp_keeps_its_start_and_a_valid_bound():
+@pytest.mark.parametrize("patience", [60, 0], ids=["heeded", "left behind"])
+def test_a_stopped_milp_keeps_a_point_and_a_valid_bound(patience, monkeypatch):
+    monkeypatch.setattr("gamedsl.linear.watching.PATIENCE_SECONDS", patience)
     program, x, _, weights = knapsack(0, size=80, limits=10)
     program.costs[x] = weights.sum(axis=0)
     effort = Effort()
@@ -117,7 +119,10 @@ def test_a_stopped_milp_keeps_its_start_and_a_valid_bound():
     for limited in (effort, Effort(time_limit=0.1)):
         solution = program.solve(limited, start=np.zeros(80))
         assert solution.status == "stopped"
-        assert program.offset <= solution.objective < solution.bound
+        assert solution.objective < solution.bound
+        if patience or solution.feasible:
+            assert (weights @ solution.values <= program.row_upper).all()
+            assert solution.objective == pytest.approx(program.costs @ solution.values + program.offset)
 
 
 @pytest.mark.parametrize("bad", [1e16, np.nan])
