@@ -1,6 +1,5 @@
 """The proof of an equilibrium: its strategies are lotteries, and no best response gains on them."""
 
-
 from gamedsl.diagnostics import ModelError
 from gamedsl.forms.strategic import Profile, Strategic
 from gamedsl.oracles.responses import Regrets, regrets_of

@@ -35,7 +35,7 @@ def _runner(rule: int) -> Callable[..., Result]:
         )
         history, path = _traced(learners, learners.average if averaged else learners.latest, steps, effort)
         average, latest = learners.average(), learners.latest()
-        cycling = rule == learning.REPLICATOR and regrets_of(game, average).gap < history[-1][1]
+        cycling = rule == learning.REPLICATOR and float(regrets_of(game, average).gap) < history[-1][1]
         profiles = Profiles(form, game, [average if averaged or cycling else latest])
         result = profiles.result(effort.tolerance)
         result.details |= {

@@ -127,7 +127,7 @@ class Profiles:
 def action_names(form: Form, player: int) -> list[str]:
     """A name for each of the player's actions, with its situation if there are several."""
     names, actions = menus(form, player)
-    return [f"{name}: {action}" if len(names) > 1 else action for name, own in zip(names, actions) for action in own]
+    return [f"{action} at {name}" if len(names) > 1 else action for name, own in zip(names, actions) for action in own]
 
 
 def verdict(result: Result, game: Strategic) -> str:

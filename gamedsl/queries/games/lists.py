@@ -1,7 +1,5 @@
 """`nash` with `all` or `pure`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -20,6 +18,7 @@ from gamedsl.solvers.games import listing
 from gamedsl.solvers.games.choice import Search, nearest_simple
 from gamedsl.solvers.games.extreme import MOST_EQUILIBRIA, Enumeration, components
 from gamedsl.solvers.games.pure import pure_cells, pure_profile
+from gamedsl.solvers.markov.errand import Errand
 
 # The share of the time that is kept for other searches, should the enumeration not finish.
 RESERVE = 0.2
@@ -32,10 +31,8 @@ def every_equilibrium(model: Model, effort: Effort, *, all: bool, exact: bool = 
     game, found = listed.game, None
     effort.open_ended()
     if listing.is_listable(game):
-        with _leaving_time(effort):
-            found = listing.enumerated(
-                listed.matrix, lambda: (listed if game.exact else subject.rational).matrix, effort
-            )
+        errand = Errand(effort, share=1 - RESERVE)
+        found = listing.enumerated(listed.matrix, lambda: (listed if game.exact else subject.rational).matrix, errand)
         if found and listed.reduced:
             found = Enumeration(listing.distinct(map(listed.behaviours, found.profiles)), found.complete)
     if not (found and found.complete):
@@ -49,15 +46,6 @@ def every_equilibrium(model: Model, effort: Effort, *, all: bool, exact: bool = 
         result.status = "bounded"
     result.notes += [_summary(len(profiles), result.details["complete"], groups), verdict(result, game)]
     return result
-
-
-@contextmanager
-def _leaving_time(effort: Effort) -> Iterator[None]:
-    limit, effort.time_limit = effort.time_limit, effort.elapsed() + (1 - RESERVE) * effort.remaining()
-    try:
-        yield
-    finally:
-        effort.time_limit = limit
 
 
 def _searched(listed: Listed, effort: Effort, known: list[Profile]) -> Enumeration:

@@ -94,7 +94,7 @@ def path(
     listed = Subject(model, **unrolling).floats
     form, game, agent = listed.form, listed.game, flag("agent", agent)
     effort.open_ended()
-    wanted = None if rationality is None else rationalities(form, rationality, _choices(model, form, rationality))
+    wanted = None if rationality is None else rationalities(form, rationality, choice_names(model, form, rationality))
     if whole := flag("branch", branch) or wanted is None:
         points = _fine_branch(game, wanted, effort, agent)
     else:
@@ -115,7 +115,7 @@ def path(
     return result
 
 
-def _choices(model: Model, form: Form, rationality: Any) -> tuple[str, ...]:
+def choice_names(model: Model, form: Form, rationality: Any) -> tuple[str, ...]:
     """The name of each player's one choice, where a script's tree has been turned into a matrix."""
     if not isinstance(rationality, Mapping) or not isinstance(form, NormalForm) or model.traits.has_state:
         return ()

@@ -31,7 +31,7 @@ def interior_point(payoffs: np.ndarray, effort: Effort) -> Pair:
         x, y, t, s = point
         gap = _gap(matrix, (x, y))
         effort.progress(f"gap {gap * (high - low):.2g}")
-        rows, columns = x / x.max() > t / t.max(), y / y.max() > s / s.max()
+        rows, columns = x / x.sum() > t, y / y.sum() > s
         if gap < SUPPORTS_SHOW and rows.sum() == columns.sum():
             vertex = _on_supports(matrix, (x, y), rows, columns, square=True)
             if _gap(matrix, vertex) < SOLVED:

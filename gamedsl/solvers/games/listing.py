@@ -37,7 +37,8 @@ def enumerated(game: MatrixGame, exact: Callable[[], MatrixGame], effort: Effort
     alive = [np.arange(size) for size in game.payoffs.shape[1:]]
     if game.players != 2 or _bases(alive) > MOST_CONSTANT_SUM_BASES:
         small = game.outcomes.shape[1] <= RATIONAL_SIZE
-        alive = eliminate((exact() if small else game).payoffs, effort, weak=False, mixed=small).survivors
+        mixed = small and game.players > 2
+        alive = eliminate((exact() if small else game).payoffs, effort, weak=False, mixed=mixed).survivors
     pair = sorted(np.argsort([-len(own) for own in alive], kind="stable")[:2].tolist())
     sizes = [len(alive[player]) for player in pair]
     most = MOST_CONSTANT_SUM_BASES if game.constant_sum and not game.exact else MOST_BASES
