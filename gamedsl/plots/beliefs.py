@@ -10,9 +10,9 @@ from gamedsl.forms.markov import MarkovModel
 from gamedsl.forms.policies import PolicyGraph
 from gamedsl.plots.canvas import COLORS, canvas, shortened
 
-MOST_NODES = 14
+MOST_NODES, MOST_IN_ROW = 14, 4
 MOST_VECTORS = 60
-MOST_NAMED_EDGES = 24
+MOST_NAMED_EDGES = 20
 
 
 def draw_plan(form: MarkovModel, graph: PolicyGraph, history: Sequence[tuple[float, float, float]]) -> Any:
@@ -60,7 +60,8 @@ def draw_graph(axes: Any, graph: PolicyGraph) -> None:
     for node in queue:
         own = slice(graph.edges.indptr[node], graph.edges.indptr[node + 1])
         for percept, after in zip(graph.edges.indices[own].tolist(), graph.edges.data[own].tolist()):
-            if after not in depth and len(depth) < MOST_NODES:
+            room = len(depth) < MOST_NODES and list(depth.values()).count(depth[node] + 1) < MOST_IN_ROW
+            if after not in depth and room:
                 depth[after] = depth[node] + 1
                 queue.append(after)
             if after in depth:
@@ -76,7 +77,7 @@ def draw_graph(axes: Any, graph: PolicyGraph) -> None:
     for (node, after), percepts in edges.items():
         alone = len(percepts) == graph.edges.indptr[node + 1] - graph.edges.indptr[node]
         words = [" ".join(value for _, value in graph.percepts[percept]) or "nothing" for percept in percepts]
-        label = "" if alone or len(edges) > MOST_NAMED_EDGES else shortened(", ".join(words))
+        label = "" if alone or len(edges) > MOST_NAMED_EDGES else shortened(words[0]) + " ..." * (len(words) > 1)
         _arrow(axes, at[node], at[after], (boxes[node], boxes[after]), label)
     part = "" if len(depth) == graph.size else f" ({len(depth)} of {graph.size:,} nodes)"
     axes.set(title=f"Policy graph{part}", xlim=(-0.05, 1.05), ylim=(0.5 - len(rows), 0.5))
@@ -102,9 +103,10 @@ def _arrow(axes: Any, start: np.ndarray, end: np.ndarray, boxes: tuple[Any, Any]
         axes.annotate("", (start[0] - 0.04, start[1]), (start[0] + 0.04, start[1]), arrowprops=loop)
         middle = start + np.array([0, 0.25])
     else:
-        bent = style | {"connectionstyle": "arc3,rad=0.15", "patchA": boxes[0], "patchB": boxes[1]}
+        bend = 0.15 if end[1] - start[1] < 2 else 0.55 * np.sign(start[0] - 0.499)  # round the rows in between
+        bent = style | {"connectionstyle": f"arc3,rad={bend}", "patchA": boxes[0], "patchB": boxes[1]}
         axes.annotate("", end, start, arrowprops=bent)
-        middle = start + 0.4 * (end - start) + np.array([0.05 * np.sign(end[1] - start[1]), 0])
+        middle = start + 0.55 * (end - start) + np.array([0.05 * np.sign(end[1] - start[1]), 0])
     backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
     axes.text(*middle, label, ha="center", va="center", fontsize=8, bbox=backing)
 

@@ -56,7 +56,7 @@ METHODS: tuple[Method, ...] = (
         _endless_mdp,
     ),
     _named("plan", "lp", "mdp", "One linear program over the states' values.", ENDLESS, _endless_mdp, SOLVER),
-    _named("plan", "fastest", "pomdp", "Point-based search; to a horizon, also incremental pruning.", POMDP, _pomdp),
+    _named("plan", "fastest", "pomdp", "Point-based search, and pruning where that is cheap.", POMDP, _pomdp),
     _named(
         "plan",
         "point_based",

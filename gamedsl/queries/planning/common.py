@@ -36,9 +36,15 @@ def bounded(form: MarkovModel, bounds: Bounds, effort: Effort, default: float | 
     return Result("optimal" if closed else "bounded", ends[form.costs] + 0.0, ends, bounds.gap)
 
 
-def timing(form: MarkovModel) -> str:
+def outline(form: MarkovModel) -> str:
     steps = [] if form.horizon is None else [f"{form.horizon:,} step{'s' * (form.horizon != 1)}"]
-    return ", ".join([*steps, "no discount" if form.discount == 1 else f"discount {form.discount:g}"])
+    return ", ".join(
+        [
+            f"{len(form.states) - form.twins:,} states",
+            *steps,
+            "no discount" if form.discount == 1 else f"discount {form.discount:g}",
+        ]
+    )
 
 
 def action_name(form: MarkovModel, player: int, action: int) -> str:

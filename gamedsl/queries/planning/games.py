@@ -15,7 +15,7 @@ from gamedsl.forms.mdp import ROUNDING, Decisions, facing
 from gamedsl.forms.policies import StatePolicy
 from gamedsl.oracles.reachability import Inflows
 from gamedsl.queries.model import Model
-from gamedsl.queries.planning.common import NO_ACTION, bounded, listed, timing
+from gamedsl.queries.planning.common import NO_ACTION, bounded, listed, outline
 from gamedsl.queries.policy import Policy
 from gamedsl.queries.result import Result, Table
 from gamedsl.registry import NotApplicable
@@ -61,7 +61,8 @@ def solve_game(
         notes = [f"It was solved on its {len(quotient.states):,} states up to symmetry, and checked on all."]
     result = bounded(form, _bounds(opposed, answer, effort), effort)
     if result.bounds and np.isfinite(result.bounds).all():
-        result.value = float(np.clip(Decisions.of(form).at_start(answer.values), *result.bounds))
+        value = float(np.clip(Decisions.of(form).at_start(answer.values), *result.bounds))
+        result.value = value if abs(value) > ROUNDING * abs(answer.values).max() else 0.0
     result.method = method
     _explain(result, form, answer, total)
     result.notes += notes
@@ -165,7 +166,7 @@ def _explain(result: Result, form: MarkovModel, answer: GameAnswer, total: float
     result.tables = lambda: [Table(title, ("state", "value", *form.players), Lazy(len(live), rows))]
     result.picture = picture
     result.notes = [
-        f"{len(form.states):,} states, {timing(form)}. Values are those of {form.players[0]}.",
+        f"{outline(form)}. Values are those of {form.players[0]}.",
         "Each strategy was checked against a best response: together the players could gain no more than the gap.",
     ]
 

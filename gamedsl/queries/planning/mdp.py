@@ -13,7 +13,7 @@ from gamedsl.forms.mdp import NO_CHOICE, Decisions
 from gamedsl.forms.policies import StatePolicy
 from gamedsl.linear import Program
 from gamedsl.queries.model import Model
-from gamedsl.queries.planning.common import action_name, bounded, listed, timing
+from gamedsl.queries.planning.common import action_name, bounded, listed, outline
 from gamedsl.queries.policy import Policy
 from gamedsl.queries.programs import offers
 from gamedsl.queries.result import Result, Table
@@ -74,7 +74,7 @@ def _result(form: MarkovModel, policy: StatePolicy, bounds: Bounds, effort: Effo
     assert values is not None
     first = policy.table if form.horizon is None else policy.table[0]
     result.method, result.objects = method, {"policy": Policy({form.players[0]: policy}), "values": values}
-    result.notes = [f"{len(form.states):,} states, {timing(form)}."]
+    result.notes = [f"{outline(form)}."]
     if np.count_nonzero(form.start) == 1 and (action := int(first[form.start.argmax()])) != IDLE:
         result.details["action"] = action_name(form, 0, action)
         result.notes[0] += f" The best first action is {result.action}."

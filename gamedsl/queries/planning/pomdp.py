@@ -1,6 +1,7 @@
 """`plan` of a POMDP with one player."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from gamedsl.forms.mdp import ROUNDING, default_tolerance
 from gamedsl.forms.policies import PolicyGraph
 from gamedsl.oracles.graph_chain import GraphChain
 from gamedsl.queries.model import Model
-from gamedsl.queries.planning.common import action_name, bounded, listed, timing
+from gamedsl.queries.planning.common import action_name, bounded, listed, outline
 from gamedsl.queries.policy import Policy
 from gamedsl.queries.result import Result, Table
 from gamedsl.solvers.markov.errand import Errand
@@ -28,7 +29,8 @@ from gamedsl.solvers.pomdp.plans import PomdpAnswer
 from gamedsl.solvers.pomdp.point_based import Search
 
 ENDLESS_TOLERANCE = 1e-3
-FIRST_BACKUPS = 1000  # to a horizon, the search gets so many before pruning is tried
+FIRST_BACKUPS = 1000  # the search gets so many before pruning is tried
+PRUNED_WIDTH = 10  # without a horizon, pruning is tried on blocks of up to so many states
 PRUNING_BUDGET = 6e7
 MOST_FILE_NUMBERS = 30_000_000
 
@@ -72,16 +74,17 @@ def _solved(
 ) -> tuple[PomdpAnswer, str]:
     if method == "incremental_pruning" and (answer := _pruned(blocks, effort, tolerance)):
         return answer, method
-    search = Search(blocks, effort, tolerance)
-    if method is None and blocks.form.horizon is not None and not search.run(FIRST_BACKUPS):
-        try:
-            answer = _pruned(blocks, Errand(effort, share=0.5), tolerance, PRUNING_BUDGET)
-        except TooBig:
-            answer = None
-        if answer:
-            return answer, "incremental_pruning"
+    search, endless = Search(blocks, effort, tolerance), blocks.form.horizon is None
+    narrow = not endless or (blocks.form.discount < 1 and blocks.widths.max() <= PRUNED_WIDTH)
+    if method is None and narrow and not search.run(FIRST_BACKUPS):
+        with suppress(TooBig):
+            if answer := _pruned(blocks, Errand(effort, share=0.4), tolerance, PRUNING_BUDGET):
+                # The search has the smaller graph, so it gets a chance to close the gap to the new bound.
+                search.ceiling, lower = answer.upper, _earned(blocks.form, answer.graph)
+                if answer.upper - lower <= tolerance(lower) and not (endless and search.run(2 * FIRST_BACKUPS)):
+                    return answer, "incremental_pruning"
     search.run()
-    return search.answer(), "point_based"
+    return search.answer(), "point_based" if search.ceiling == np.inf else "point_based and incremental_pruning"
 
 
 def _pruned(
@@ -93,7 +96,7 @@ def _pruned(
         return to_horizon(blocks, effort, tolerance, budget)
     if blocks.form.discount == 1:
         raise ModelError("incremental pruning needs a `discount` below 1 or a `horizon`", hint="leave out `method`")
-    return to_convergence(blocks, effort, tolerance)
+    return to_convergence(blocks, effort, tolerance, budget)
 
 
 def _earned(form: MarkovModel, graph: PolicyGraph) -> float:
@@ -115,7 +118,7 @@ def _explain(result: Result, form: MarkovModel, answer: PomdpAnswer, blocks: Blo
     graph = answer.graph
     firsts = graph.first_nodes
     widest, unit = int(blocks.widths.max(initial=0)), "costs at most" if form.costs else "earns at least"
-    sizes = f"{len(form.states):,} states, {timing(form)}."
+    sizes = f"{outline(form)}."
     if len(blocks) > 1 and 2 * widest <= blocks.widths.sum():
         known = ", ".join(_known_variables(form, blocks))
         sizes += (

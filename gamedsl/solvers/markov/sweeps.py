@@ -37,8 +37,8 @@ def _while_mixing(problem: Decisions, estimate: Estimate, goal: Goal) -> Iterato
     gains, drift, improved = [np.inf], 0.0, values.copy()
     while len(gains) < 4 or gains[-1] < MIXING * gains[-3]:
         # The faster the improvements die away, the more closely a policy is worth evaluating.
-        share = min(0.1, 0.3 * gains[-1] / gains[-2]) if len(gains) > 2 else 0.1
-        enough, spreads = goal.residual(problem, values) / 2, list[float]()
+        share = min(0.25, 0.5 * gains[-1] / gains[-2]) if len(gains) > 2 else 0.45
+        enough, spreads = goal.residual(problem, values), list[float]()
         while not spreads or spreads[-1] > max(share * min(spreads[0], gains[-1]), enough):
             low, high = sweeper.follow(values, spare)
             estimate.values, values, spare = spare, spare, values

@@ -122,12 +122,14 @@ def to_horizon(
     return _answer(blocks, envelopes, _at_start(blocks, envelopes) + lost)
 
 
-def to_convergence(blocks: Blocks, effort: Effort, tolerance: Callable[[float], float]) -> PomdpAnswer | None:
+def to_convergence(
+    blocks: Blocks, effort: Effort, tolerance: Callable[[float], float], budget: float = np.inf
+) -> PomdpAnswer | None:
     """For a discounted model. After each backup the new plans are looped and evaluated, as in policy iteration."""
     discount, numbers = blocks.form.discount, range(len(blocks))
     exact = Errand(effort, 0.0)
     envelopes: Envelopes = dict(enumerate(repeating_plans(blocks, exact)))
-    backups, answer, history = Backups(blocks, effort, 0.0), None, list[tuple[float, float, float]]()
+    backups, answer, history = Backups(blocks, effort, 0.0, budget), None, list[tuple[float, float, float]]()
     try:
         while True:
             wanted = tolerance(_at_start(blocks, envelopes))

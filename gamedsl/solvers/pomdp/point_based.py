@@ -7,7 +7,7 @@ so far, which is what a discount near 1 needs.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from random import Random
 
 import numpy as np
@@ -30,6 +30,7 @@ from gamedsl.solvers.pomdp.plans import (
     repeating_plans,
 )
 from gamedsl.solvers.pomdp.settling import settle_upper
+from gamedsl.solvers.pomdp.simplify import simplified
 
 AMBITION = 0.3, 0.95  # a trial sets out to leave a share of the gap from this range
 CORNERS = 0.3  # the share of trials after which one starts at a corner, on which the whole upper bound leans
@@ -50,6 +51,7 @@ class Search:
         first = self._endless_places() if self.form.horizon is None else self._staged_places(self.form.horizon)
         self.roots = [self.beliefs.node(first[b.number], np.arange(b.width), chances) for b, chances in blocks.openings]
         self.chances = np.array([chances.sum() for _, chances in blocks.openings])
+        self.ceiling = np.inf  # an upper bound from elsewhere
         self.history: list[tuple[float, float, float]] = []
         self.rng = Random(0)  # the same search every time
         self.settle_at, self.looping = 10.0, 0
@@ -76,12 +78,18 @@ class Search:
             idle = idle + 1 if before == (beliefs.count, beliefs.changes) else 0
 
     def answer(self) -> PomdpAnswer:
-        firsts = [root.plan for root in self.roots]
-        return PomdpAnswer(graph_of(self.blocks, closure(firsts), firsts), self._record()[1], self.history)
+        firsts: Sequence[Plan] = [root.plan for root in self.roots]
+        lower, upper = self._record()
+        if self.form.horizon is None:
+            gap, tolerance = upper - lower, self.tolerance(lower)
+            firsts = simplified(
+                self.blocks, firsts, 0.99 * tolerance - gap if gap <= tolerance else min(tolerance, gap / 100)
+            )
+        return PomdpAnswer(graph_of(self.blocks, closure(firsts), firsts), upper, self.history)
 
     def _record(self) -> tuple[float, float]:
         lower = float(self.chances @ [root.lower[-1] for root in self.roots])
-        upper = float(self.chances @ [root.bounds[-1, 0] for root in self.roots])
+        upper = min(self.ceiling, float(self.chances @ [root.bounds[-1, 0] for root in self.roots]))
         self.history.append((self.effort.elapsed(), lower, upper))
         return lower, upper
 
