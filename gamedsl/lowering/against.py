@@ -22,9 +22,13 @@ class Against:
 
     span = None
 
-    def __init__(self, world: Any, seats: Sequence[Seat | None]) -> None:
-        """`world` must be its own, and hold all that a player sees in its percepts."""
-        self.world, self.player = world, seats.index(None)
+    def __init__(self, world: Any, seats: Sequence[Seat | None], player: int | None = None) -> None:
+        """`world` must be its own, with all that a player sees in its percepts.
+
+        With no seat empty it lists a Markov chain, with the rewards of `player`.
+        """
+        self.world, self.player = world, seats.index(None) if player is None else player
+        self._chain = None not in seats
         self.others = [Seated(seat, world, player) for player, seat in enumerate(seats) if seat is not None]
         self.players, self.actions = (world.players[self.player],), (world.actions[self.player],)
         self.discount, self.horizon = world.discount, world.horizon
@@ -93,7 +97,7 @@ class Against:
     def expand(self, states: States, actions: Sequence[np.ndarray] | None = None, detailed: bool = False) -> Outcomes:
         outcomes = self.world.expand(world_part(states), None, detailed)
         chance = outcomes.chance * self._others_chance(states, outcomes)
-        own = outcomes.actions[:, self.player]
+        own = np.full(len(chance), IDLE) if self._chain else outcomes.actions[:, self.player]
         rows = np.flatnonzero((chance > 0) if actions is None else (chance > 0) & (own == actions[0][outcomes.origin]))
         rows = rows[np.lexsort((own[rows], outcomes.origin[rows]))]
         chance, step = chance[rows], step_rows(outcomes.step, rows)

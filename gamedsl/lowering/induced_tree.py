@@ -6,18 +6,22 @@ from dataclasses import replace
 import numpy as np
 
 from gamedsl.diagnostics import TooBig
+from gamedsl.executor.actions import box, from_box
 from gamedsl.executor.emit_statements import Site
 from gamedsl.executor.frame import filled, picked
 from gamedsl.executor.offers import Offer
 from gamedsl.executor.paths import Options
 from gamedsl.executor.trees import TreePaths, unlistable
 from gamedsl.forms.dynamics import ActionSpace
+from gamedsl.forms.seating import points_of
 from gamedsl.forms.seats import ListedSeat, Seat, View
 from gamedsl.forms.tree import GameTree
 from gamedsl.ir.conversion import convert, spread
 from gamedsl.ir.models import Game
+from gamedsl.ir.statements import Choose
 from gamedsl.lowering.grids import grid_of
 from gamedsl.lowering.seated_play import SeatedPaths
+from gamedsl.lowering.strategy import StrategySeat
 from gamedsl.lowering.trees import assembled, player_names
 
 
@@ -70,15 +74,29 @@ class _InducedPaths(SeatedPaths, TreePaths):
             return
         if self.rng:
             super().chosen(site, options, player, rows, keep)
-        elif options is None:
-            raise unlistable(choice.span)
         else:
-            self.fork_draw(replace(site, after=keep), self.weighed(site, options, player, rows), rows, None)
+            offers = self.weighed(site, options, player, rows) if options else [self._reals(choice, player, rows)]
+            self.fork_draw(replace(site, after=keep), offers, rows, None)
             self.made(choice, player, rows := np.arange(unmoved, self.size))
         if choice.told != "never":
             leaves = tuple(filled(picked(self.columns[name], rows), len(rows)) for name in choice.variable.columns)
             events = self.knowledge.event(choice.name, choice.variable.type, leaves)
             self.tell_everyone(events, rows, later=choice.told == "later")
+
+    def _reals(self, choice: Choose, player: int, rows: np.ndarray) -> Offer:
+        """A real choice of a seat that only ever plays some points."""
+        seat, domain, variable = self.seats[player], choice.among, choice.variable
+        assert domain is not None
+        low, high = box(domain)
+        if isinstance(seat, StrategySeat):
+            points, chances = seat.real_chances(*self.shown(player, choice, rows, ActionSpace((), low, high), None))
+        elif isinstance(seat, ListedSeat) and seat.actions is not None:
+            points, legal = points_of(seat.actions, len(low)), np.ones((1, len(seat.actions)), bool)
+            chances = seat.chances(*self.shown(player, choice, rows, ActionSpace(seat.actions), legal))
+        else:
+            raise unlistable(choice.span)
+        values = {name: leaf[:, None] for name, leaf in zip(variable.columns, from_box(domain, points))}
+        return Offer(rows, len(points), chances.T > 0, values | {"@weight": chances.T})
 
     @staticmethod
     def _no_options(*_: object) -> tuple[None, None, tuple[()]]:

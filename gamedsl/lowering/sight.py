@@ -55,6 +55,7 @@ class Sight:
         self.observed: dict[str, Type] = {name: process.perceived[player][name] for name in told}
         self.types = self.observed | {state.variable.name: state.variable.type for state in self.visible}
         self.columns = [name for state in self.visible for name in state.variable.columns]
+        self.has_reals = any(leaf.dtype is np.float64 for of in self.types.values() for leaf in of.layout)
         self._bin_widths: dict[tuple[str, int], np.ndarray] = {}
 
     def perceived(self, states: States, seen: Mapping[str, Seen]) -> dict[str, Seen]:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from gamedsl.diagnostics import ModelError, did_you_mean
+from gamedsl.diagnostics.limits import require_memory
 from gamedsl.executor import Ends, run
 from gamedsl.executor.frame import filled
 from gamedsl.executor.states import require_within
@@ -60,10 +61,22 @@ class StrategySeat(ListedSeat):
     def act(self, memory: Memory, view: View, rng: np.random.Generator) -> np.ndarray:
         rows, ends = self._played(memory, view, rng)
         if view.options.low is not None:
-            return self._reals(rows, ends, view)
+            points = self._points(ends, view)
+            reals = np.zeros((view.size, points.shape[1]))
+            reals[rows] = points
+            return reals
         actions = np.zeros(view.size, np.int64)
         actions[rows] = self._positions(ends, view)
         return actions
+
+    def real_chances(self, memory: Memory, view: View) -> tuple[np.ndarray, np.ndarray]:
+        """The points of the box that it may play in a real choice, and their chances by run."""
+        rows, ends = self._played(memory, view, None)
+        points, which = np.unique(self._points(ends, view), axis=0, return_inverse=True)
+        require_memory(24.0 * view.size * len(points), f"the options of {self.strategy.name}", self.span)
+        chances = np.zeros((view.size, len(points)))
+        np.add.at(chances, (rows[ends.origin], which.ravel()), ends.chance)
+        return points, chances
 
     def describe(self, memory: Memory) -> list[str]:
         parts = [
@@ -130,17 +143,14 @@ class StrategySeat(ListedSeat):
             raise ModelError(message, self.span, did_you_mean(text, options, "options"))
         return positions[which]
 
-    def _reals(self, rows: np.ndarray, ends: Ends, view: View) -> np.ndarray:
+    def _points(self, ends: Ends, view: View) -> np.ndarray:
         action, domain = self.strategy.action, real_choices(self.strategy.world, self.player, view.choice)
         leaves, fits = convert(ends.of(action), action.type, domain.type)
         if not (inside := filled(fits & domain.contains(leaves), ends.size)).all():
             text = labels(tuple(leaf[[inside.argmin()]] for leaf in ends.of(action)), action.type)[0]
             message = f"{self.strategy.name} plays `{text}`, which is not an option"
             raise ModelError(message, self.span, "keep it inside with `clip`")
-        points = to_box(domain, spread(leaves, domain.type, (ends.size,)))
-        reals = np.zeros((view.size, points.shape[1]))
-        reals[rows] = points
-        return reals
+        return to_box(domain, spread(leaves, domain.type, (ends.size,)))
 
 
 def real_choices(world: Model, player: int, name: str = "") -> Domain:

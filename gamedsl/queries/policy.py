@@ -29,7 +29,8 @@ class Policy:
         self.seats = dict(seats)
         self._players: dict[str, Policy] = {}
         self._rng: np.random.Generator | None = None
-        self._view: View | None = None  # None until the episode begins
+        self._time: int | None = None  # None until the episode begins
+        self._view = View(1, 0, ActionSpace(()))
         self._memory: Memory = {}
         self._action: int | None = None  # chosen, and not yet observed on
 
@@ -51,7 +52,7 @@ class Policy:
     def reset(self, state: Any = None, /, seed: int | None = None, **variables: Any) -> None:
         """Begins an episode. Where the player can see how it starts, say so here or in the first `act`."""
         self._rng = np.random.default_rng(seed) if seed is not None else self._rng
-        self._view, self._action = None, None
+        self._time, self._action = None, None
         for own in self._players.values():
             own.reset(seed=seed)
         if state is not None or variables:
@@ -60,7 +61,7 @@ class Policy:
     def act(self, state: Any = None, /, **variables: Any) -> str | None:
         """The next action, as the model writes it, or None where it is not this player's turn."""
         seat, given = self._seat, variables or state
-        if self._view is None:
+        if self._time is None:
             self._begin(given)
         elif given is not None and seat.percepts is not None:
             raise ModelError("this policy cannot see the state", hint="tell it what was observed with `observe`")
@@ -68,7 +69,6 @@ class Policy:
             self.observe(given)
         elif given is not None:
             self._view = replace(self._view, state=self._located(given))
-        assert self._view is not None
         if self._action is None:
             view = replace(self._view, legal=self._legal(self._view))
             assert view.legal is not None
@@ -78,15 +78,15 @@ class Policy:
     def observe(self, observation: Any = None, /, **named: Any) -> None:
         """What the player observed after its action or, where it sees the state, the new state."""
         seat, given = self._seat, named or observation
-        if self._view is None or self._action is None:
+        if self._time is None or self._action is None:
             raise ModelError("`observe` tells what came of an action", hint="call `act` first")
-        view = replace(self._view, time=self._view.time + 1, signal=None)
+        view = replace(self._view, time=self._time + 1)
         if seat.percepts is not None:
             view = replace(view, state=None, percept=self._percept(given))
         elif seat.listing is not None:
             view = replace(view, state=self._located(given))
         self._memory = seat.observe(self._memory, np.array([self._action]), view, self._random)
-        self._view, self._action = view, None
+        self._view, self._time, self._action = view, view.time, None
 
     @property
     def storable(self) -> bool:
@@ -125,7 +125,7 @@ class Policy:
         if seat.actions is None:
             raise ModelError("this policy plays only in its model", hint="give it a seat in `simulate`")
         first = None if seat.listing is None else self._first_state(state)
-        self._view = View(1, 0, ActionSpace(seat.actions), state=first)
+        self._view, self._time = View(1, 0, ActionSpace(seat.actions), state=first), 0
         self._memory = seat.start(self._view, self._random)
 
     def _first_state(self, state: Any) -> np.ndarray:

@@ -12,8 +12,9 @@ GRID = Argument("grid", "the number of evenly spaced points that stand for each 
 HISTORY = Argument("history", "a list of (action, observation); an observation is a value, `none` or {name: value}")
 PARTICLES = Argument("particles", "the number of sampled states that stand for a belief")
 RUNS = Argument("runs", "the number of plays (10,000)")
+STEPS = Argument("steps", "the number of steps of experience")
 LEARNING = (
-    Argument("steps", "the number of steps of experience"),
+    STEPS,
     HORIZON,
     DISCOUNT,
     Argument("epsilon", "a fixed chance to explore; by default it decays to 0 with the visits to each state"),
@@ -178,5 +179,14 @@ METHODS: tuple[Method, ...] = (
         "a game",
         lambda traits, _: traits.kind == "game",
         LEARNING,
+    ),
+    Method(
+        "learn",
+        "mccfr",
+        "experience.learn_trees:mccfr",
+        "Each player lowers its regret in the situations that sampled plays lead it through.",
+        "a game without state",
+        lambda traits, _: traits.kind == "game" and not traits.has_state,
+        (STEPS, Argument("epsilon", "the learner's chance to explore (0.6)"), AGAINST, GRID),
     ),
 )

@@ -16,7 +16,9 @@ def is_environment(subject: Any) -> bool:
 
 
 def environment_name(environment: Any) -> str:
-    return getattr(getattr(environment, "spec", None), "id", type(environment).__name__)
+    return getattr(getattr(environment, "spec", None), "id", None) or getattr(
+        environment, "name", type(environment).__name__
+    )
 
 
 class EnvironmentArena(OpenArena):

@@ -68,7 +68,7 @@ def _in_process(solo: Solo, effort: Effort) -> Result:
     return result
 
 
-def _seats(model: Model, effort: Effort, against: Any) -> tuple[int, list[Seat | None]]:
+def other_seats(model: Model, effort: Effort, against: Any) -> tuple[int, list[Seat | None]]:
     player, things = free_seat(model, against)
     return player, [None if t is None else script_seat(t, model, p, effort) for p, t in enumerate(things)]
 
@@ -78,7 +78,7 @@ def _plans(game: Strategic, profile: list[np.ndarray]) -> list[np.ndarray]:
 
 
 def _in_tree(model: Model, effort: Effort, against: Any, grid: Any) -> Result:
-    player, seats = _seats(model, effort, against)
+    player, seats = other_seats(model, effort, against)
     tree, profile = listed_play(model, seats, None if grid is None else whole("grid", grid, 2))
     game = strategic(tree)
     reply = best_reply(game, player, _plans(game, profile))
@@ -94,7 +94,7 @@ def sampled_response(
     if isinstance(model, FormModel):
         raise NotApplicable("a listed game needs no sampling")
     runs, grid = whole("runs", runs, 2), None if grid is None else whole("grid", grid, 2)
-    player, seats = _seats(model, effort, against)
+    player, seats = other_seats(model, effort, against)
     tree, profile = listed_play(model, seats, grid, runs, effort.rng)
     game = strategic(tree)
     if np.count_nonzero(game.spaces[player].parent == 0) > max(1, runs // RUNS_PER_SITUATION):

@@ -54,7 +54,8 @@ def simulated(
         heading.replace("reward", "cost", costs): [-cell for cell in cells] if costs and "reward" in heading else cells
         for heading, cells in summary.trace.items()
     }
-    notes = [f"The mean {noun} of {summary.runs:,} runs, which took {summary.steps / summary.runs:.3g} steps each."]
+    length = f", of {summary.steps / summary.runs:,.1f} steps on average" * (summary.steps > summary.runs)
+    notes = [f"The mean {noun} of {summary.runs:,} runs{length}."]
     if summary.runs < runs:
         notes.append(f"Time ran out before all {runs:,} were done.")
     if summary.stalled:

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from gamedsl.diagnostics import ModelError, did_you_mean
+from gamedsl.diagnostics import ModelError, did_you_mean, listing
+from gamedsl.executor.states import entry_type, stored
 from gamedsl.forms.dynamics import Seen, States, Step, size_of, take
 from gamedsl.forms.labels import picked
 from gamedsl.forms.markov import IDLE, Percept
-from gamedsl.ir.conversion import labels, spread
+from gamedsl.ir.conversion import contains, labels, spread
 from gamedsl.ir.keys import group
 from gamedsl.ir.statements import For, Observe, While, statements_in
 from gamedsl.ir.types import Leaves, Type
@@ -20,7 +21,7 @@ from gamedsl.lowering.grids import to_box
 from gamedsl.lowering.likelihood import LIKELIHOOD, Conditioned
 from gamedsl.lowering.reading import read_labels
 from gamedsl.lowering.sight import with_sights
-from gamedsl.queries.experience.evidence import fits, written
+from gamedsl.queries.experience.evidence import fits, states_matching, written
 from gamedsl.queries.experience.seating import world_of
 from gamedsl.queries.experience.solo import Solo
 from gamedsl.solvers.experience.filters import Advance
@@ -52,6 +53,24 @@ class ModelWitness:
         except ModelError as error:
             fault = error.diagnostics[0]
             raise ModelError(f"in step {step} of the history, {fault.message}", hint=fault.hint) from None
+
+    def visible_columns(self, state: Any) -> States:
+        """One row of the state variables that the player sees, from a map or from their values in order."""
+        if self.sight is None:
+            return {"state": states_matching(self.solo.model.markov(), state)[:1]}
+        names = [each.variable.name for each in self.sight.visible]
+        if not isinstance(state, Mapping):
+            state = dict(zip(names, state if len(names) > 1 and isinstance(state, tuple | list) else [state]))
+        if not names or set(state) != set(names):
+            raise ModelError(f"{self.solo.name} sees {listing(names) or 'no variable'}", hint="give a value for each")
+        columns: States = {}
+        for each in self.sight.visible:
+            of, value = each.variable.type, state[each.variable.name]
+            leaves = read_labels([written(value)], of)
+            if leaves is None or not contains(each.within, leaves, entry_type(each)).all():
+                raise ModelError(f"`{each.variable.name}` cannot be {label(value)}")
+            columns |= stored(each, leaves, of)
+        return columns
 
     def keys(self, states: States) -> np.ndarray:
         return self.world.keys(states)
@@ -124,8 +143,7 @@ class ModelWitness:
         statements = list(statements_in(self._script.process.step.body))
         loops = [each for each in statements if isinstance(each, For | While)]
         looped = any(isinstance(each, Observe) for loop in loops for each in statements_in(loop.body))
-        reals = any(leaf.dtype is np.float64 for of in self.sight.types.values() for leaf in of.layout)
-        return not reals and (looped or len(self.sight.observed) > 1)
+        return not self.sight.has_reals and (looped or len(self.sight.observed) > 1)
 
     def _nearness(self, name: str, distance: np.ndarray, sampled: bool) -> np.ndarray:
         """Logs of weights for rows whose real misses the observed one: none if some row hits it, else a bell."""

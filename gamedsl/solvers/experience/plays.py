@@ -10,13 +10,12 @@ import numpy as np
 from gamedsl.forms.dynamics import Simulator, States, take
 from gamedsl.forms.labels import picked
 from gamedsl.forms.markov import IDLE, percept_label
-from gamedsl.forms.sampling import draw_entries, running_totals
 from gamedsl.forms.seating import Seated
 from gamedsl.forms.seats import Seat
-from gamedsl.forms.sparse import Sparse
-from gamedsl.forms.tree import CHANCE, LEAF, GameTree
+from gamedsl.forms.tree import CHANCE, GameTree
 from gamedsl.solvers.experience.chunks import Trace
 from gamedsl.solvers.experience.rollout import Moment, Returns, rollout
+from gamedsl.solvers.experience.tree_world import Descent
 
 
 def heading(name: str, players: Sequence[str], player: int) -> str:
@@ -127,27 +126,15 @@ class TreePlay:
     profile: Sequence[np.ndarray]  # per player, the chance of each action of its information sets in order
 
     @cached_property
-    def _children(self) -> tuple[Sparse, np.ndarray]:
-        tree = self.tree
-        parent, chance = tree.parent[1:], tree.chance[1:].astype(float)
-        for player, behaviour in enumerate(self.profile):
-            infoset = tree.infoset[parent]
-            edges = np.flatnonzero((infoset >= 0) & (np.append(tree.infosets.player, [-1, -1])[infoset] == player))
-            chance[edges] = behaviour[tree.sequences.first[infoset[edges]] - 1 + tree.move[1:][edges]]
-        size = len(tree.parent)
-        children = Sparse.from_entries(parent, np.arange(1, size), chance, (size, size))
-        return children, running_totals(children)
+    def _descent(self) -> Descent:
+        return Descent(self.tree, self.profile)
 
     def __call__(
         self, runs: int, traced: int, rng: np.random.Generator, expired: Callable[[], bool]
     ) -> tuple[Returns, Trace]:
-        tree, (children, totals) = self.tree, self._children
-        node, live, steps = np.zeros(runs, np.int64), np.arange(runs), 0
-        while len(live := live[tree.infoset[node[live]] != LEAF]):
-            node[live] = children.indices[draw_entries(children, totals, node[live], rng)]
-            steps += len(live)
-        paid = tree.payoffs[:, np.searchsorted(tree.leaves, node)].T.astype(float)
-        return Returns(paid, steps), move_trace(tree.players, [self._path(n) for n in node[:traced].tolist()], paid)
+        leaves = self._descent.from_nodes(np.zeros(runs, np.int64), rng)
+        paid, moves = self._descent.payoffs(leaves), list(map(self._path, leaves[:traced].tolist()))
+        return Returns(paid, runs), move_trace(self.tree.players, moves, paid)
 
     def _path(self, node: int) -> list[tuple[str, str, str]]:
         tree, moves = self.tree, []

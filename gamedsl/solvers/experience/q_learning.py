@@ -161,7 +161,7 @@ class QLearner(Learner):
         state = np.repeat(np.arange(len(arena.options)), np.diff(arena.first_choice))
         table = np.full((self.times, len(arena.options)), IDLE, np.int32)
         time, choice = np.nonzero((values == self._best(values)[:, state]) & np.isfinite(values))
-        table[time[::-1], state[choice[::-1]]] = arena.choice_actions[choice[::-1], 0]
+        table[time, state[choice]] = arena.choice_actions[choice, 0]
         return [self.by_time(table)]
 
     def _best(self, values: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gamedsl.forms.dynamics import Simulator, States, Step
-from gamedsl.forms.markov import IDLE, MarkovModel
+from gamedsl.forms.markov import IDLE, MarkovModel, percept_label
 from gamedsl.forms.policies import PolicyGraph
 from gamedsl.forms.sparse import Sparse
 
@@ -30,6 +30,14 @@ class Remembering:
         states, window = self.world.start(count, rng), np.zeros((count, self._steps), np.int64)
         window[:, -1] = -1 - self._opening(states)
         return {**states, WINDOW: window}
+
+    def story(self, window: np.ndarray) -> str:
+        labels, percepts, parts = self.world.actions[0].labels, self.world.percepts(0), []
+        for code in window[window != 0].tolist():
+            percept, action = divmod(code - 1, self.radix)
+            played = labels[action] if action < len(labels) else "idle"
+            parts.append(f"{played}: {percept_label(percepts[percept])}" if code > 0 else f"start {-code}")
+        return "; ".join(parts)
 
     def legal(self, states: States) -> list[np.ndarray]:
         return self.world.legal(without_window(states))

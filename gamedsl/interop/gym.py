@@ -1,0 +1,30 @@
+"""A model as a Gymnasium environment."""
+
+from typing import Any
+
+from gamedsl.interop.episodes import Episodes, require_library
+from gamedsl.queries.arguments import whole
+
+
+def to_gymnasium(
+    model: Any,
+    against: Any = None,
+    *,
+    num_envs: int | None = None,
+    horizon: int | None = None,
+    grid: int | None = None,
+    observations: str | None = None,
+    render_mode: str | None = None,
+) -> Any:
+    """A `gymnasium.Env`; or, with `num_envs`, a `VectorEnv` that steps them all in one batch.
+
+    In a model with several players, `against` fills all seats but the agent's. `observations` is "number" (Discrete;
+    the default for a small model) or "variables" (a Dict).
+    """
+    require_library("gymnasium")
+    from gamedsl.interop.gym_envs import ModelEnv, ModelVectorEnv
+
+    episodes = Episodes(model, True, against, horizon, grid, observations)
+    if num_envs is None:
+        return ModelEnv(episodes, render_mode)
+    return ModelVectorEnv(episodes, whole("num_envs", num_envs, 1, 10**7))

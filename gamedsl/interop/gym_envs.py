@@ -1,0 +1,107 @@
+"""The Gymnasium classes around a batch of episodes."""
+
+from typing import Any, ClassVar
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from gamedsl.diagnostics import ModelError
+from gamedsl.forms.seating import overwritten
+from gamedsl.interop.episodes import Episodes, member
+
+ONLY = np.zeros(1, np.int64)
+
+
+def require_render_mode(mode: str | None) -> str | None:
+    if mode not in (None, "ansi"):
+        raise ModelError(f"there is no render mode {mode!r}", hint='"ansi" gives the state as text')
+    return mode
+
+
+class ModelEnv(gymnasium.Env):
+    """`actions` has the label of each action, and `observation_label` gives that of a numbered observation."""
+
+    metadata: dict[str, Any] = {"render_modes": ["ansi"], "render_fps": 4}  # noqa: RUF012
+
+    def __init__(self, episodes: Episodes, render_mode: str | None) -> None:
+        self._episodes, self.render_mode = episodes, require_render_mode(render_mode)
+        self.observation_space, self.action_space = episodes.observers[0].space, episodes.action_spaces[0]
+        self.actions, self.observation_label = episodes.world.actions[0].labels, episodes.observers[0].label
+        self.name = episodes.name
+        self._legal: list[np.ndarray] | None = None  # None between episodes
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        observations = self._episodes.begin(1, self.np_random)
+        self._legal = self._episodes.legal(ONLY)
+        return member(observations[0]), self._info()
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if self._legal is None:
+            raise gymnasium.error.ResetNeeded("call `reset` before `step`, and after an episode ends")
+        observations, rewards, ended, cut, replaced = self._episodes.step(ONLY, [action], self._legal, self.np_random)
+        self._legal = None if ended[0] or cut[0] else self._episodes.legal(ONLY)
+        info = self._info() | {"action_replaced": bool(replaced[0][0])}
+        return member(observations[0]), float(rewards[0, 0]), bool(ended[0]), bool(cut[0]), info
+
+    def render(self) -> Any:
+        return self._episodes.text() if self.render_mode and self._episodes.states else None
+
+    def _info(self) -> dict[str, Any]:
+        if not len(self.actions):
+            return {}
+        return {"action_mask": np.zeros(len(self.actions), np.int8) + (self._legal[0][0] if self._legal else False)}
+
+
+class ModelVectorEnv(VectorEnv):
+    """An episode that has ended starts again in the next step, whose action and reward then mean nothing."""
+
+    metadata: ClassVar[dict[str, Any]] = {"autoreset_mode": AutoresetMode.NEXT_STEP}  # type: ignore[misc]
+
+    def __init__(self, episodes: Episodes, count: int) -> None:
+        self._episodes, self.num_envs = episodes, count
+        self.single_observation_space, self.single_action_space = episodes.observers[0].space, episodes.action_spaces[0]
+        self.observation_space = batch_space(self.single_observation_space, count)
+        self.action_space = batch_space(self.single_action_space, count)
+        self.actions = episodes.world.actions[0].labels
+        self._over: np.ndarray | None = None
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._observations = self._episodes.begin(self.num_envs, self.np_random)[0]
+        self._over = np.zeros(self.num_envs, bool)
+        return self._observations, self._info(self._over)
+
+    def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        if self._over is None:
+            raise gymnasium.error.ResetNeeded("call `reset` before `step`")
+        if np.shape(actions)[:1] != (self.num_envs,):
+            raise ModelError(f"`step` takes {self.num_envs} actions, one for each environment")
+        episodes, rng, going = self._episodes, self.np_random, np.flatnonzero(~self._over)
+        rewards, (ended, cut) = np.zeros(self.num_envs), np.zeros((2, self.num_envs), bool)
+        if len(going):
+            seen, paid, ended[going], cut[going], _ = episodes.step(
+                going, [np.asarray(actions)[going]], self._legal, rng
+            )
+            rewards[going] = paid[:, 0]
+            self._place(going, seen[0])
+        if len(over := np.flatnonzero(self._over)):
+            self._place(over, episodes.begin(len(over), rng, over)[0])
+        self._over = ended | cut
+        return self._observations, rewards, ended, cut, self._info(self._over)
+
+    def _place(self, rows: np.ndarray, fresh: Any) -> None:
+        if isinstance(fresh, dict):
+            self._observations = overwritten(self._observations, rows, fresh)
+        else:
+            self._observations = overwritten({"": self._observations}, rows, {"": fresh})[""]
+
+    def _info(self, over: np.ndarray) -> dict[str, Any]:
+        self._legal = self._episodes.legal(going := np.flatnonzero(~over))
+        if not len(self.actions):
+            return {}
+        mask = np.zeros((self.num_envs, len(self.actions)), np.int8)
+        mask[going] = self._legal[0]
+        return {"action_mask": mask, "_action_mask": np.ones(self.num_envs, bool)}

@@ -1,0 +1,124 @@
+"""What a player of an environment observes, as a Gymnasium space and as batches of its members."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from gamedsl.executor.actions import box
+from gamedsl.executor.states import leaves_of, positions_of
+from gamedsl.forms.dynamics import ActionSpace, States, Step, size_of
+from gamedsl.forms.locating import Locator
+from gamedsl.forms.markov import MarkovModel, percept_label
+from gamedsl.forms.seating import Seated
+from gamedsl.forms.seats import RandomSeat
+from gamedsl.ir.conversion import all_values, find, spread
+from gamedsl.ir.models import Declared
+from gamedsl.ir.types import Array, Type
+from gamedsl.lowering.sight import Sight
+
+UNBOUNDED = float(np.finfo(np.float32).max)
+
+
+@dataclass(frozen=True, eq=False)
+class Observer:
+    """`observe` takes states, and the step that led there or None at the start."""
+
+    space: spaces.Space
+    observe: Callable[[States, Step | None], Any]
+    label: Callable[[int], str] | None = None  # of a member of a Discrete space
+    perceives: bool = False
+
+
+def action_space(actions: ActionSpace) -> spaces.Space:
+    if actions.low is None or actions.high is None:
+        return spaces.Discrete(max(1, len(actions.labels)))
+    return spaces.Box(actions.low, actions.high, dtype=np.float64)
+
+
+def by_state(world: Any, listing: MarkovModel) -> Observer:
+    locate = Locator(world, listing)
+    return Observer(spaces.Discrete(len(listing.states)), lambda states, _: locate(states), listing.states.__getitem__)
+
+
+def by_percept(world: Any, seat: int, listing: MarkovModel, player: int) -> Observer:
+    """The percepts in the listing's order, and after them the ways in which play can be seen to start."""
+    assert listing.observations
+    percepts, at_start = listing.observations.percepts[player], listing.observations.at_start
+    onlooker = RandomSeat()
+    onlooker.percepts = percepts
+    seated, locate, openings = Seated(onlooker, world, seat), None, np.zeros(1, np.int64)
+    if at_start is not None:
+        locate = Locator(world, listing)
+        openings = np.unique(at_start[listing.start > 0, player])
+
+    def observe(states: States, step: Step | None) -> Any:
+        if step:
+            return seated.view(size_of(states), 1, states, step).percept
+        if locate is None or at_start is None:
+            return np.full(size_of(states), len(percepts))
+        return len(percepts) + np.searchsorted(openings, at_start[locate(states), player])
+
+    def label(number: int) -> str:
+        return percept_label(percepts[number]) if number < len(percepts) else "the start"
+
+    return Observer(spaces.Discrete(len(percepts) + len(openings)), observe, label, perceives=True)
+
+
+def by_variable(sight: Sight, seat: int) -> Observer:
+    """A finite value is its position in its set. What is observed counts from 1, and 0 means that it was not."""
+    parts = {state.variable.name: _state_space(state) for state in sight.visible}
+    parts |= {name: _observed_space(of) for name, of in sight.observed.items() if name not in parts}
+
+    def observe(states: States, step: Step | None) -> dict[str, np.ndarray]:
+        size, seen, values = size_of(states), sight.perceived(states, step.seen[seat] if step else {}), {}
+        for name, of in sight.observed.items():
+            leaves, present = spread(seen[name].columns, of, (size,)), np.broadcast_to(seen[name].present, size)
+            entry = of.entry if isinstance(of, Array) else of
+            if domain := all_values(entry):
+                values[name] = ((find(domain, leaves, entry) + 1).T * present).T
+            else:
+                values[name] = np.column_stack([present, *(leaf.reshape(size, -1) for leaf in leaves)]).astype(float)
+        for state in sight.visible:
+            if state.within.numbered:
+                values[state.variable.name] = np.array(positions_of(state, states), np.int64)
+            else:
+                leaves = tuple(leaf.reshape(size, -1) for leaf in leaves_of(state, states))
+                reals = np.stack(leaves, axis=-1) if len({leaf.shape for leaf in leaves}) == 1 else np.hstack(leaves)
+                values[state.variable.name] = reals.astype(float).reshape(size, *parts[state.variable.name].shape or ())
+        return values
+
+    return Observer(spaces.Dict(parts) if parts else spaces.Discrete(1), observe if parts else _nothing)
+
+
+def _nothing(states: States, step: Step | None) -> np.ndarray:
+    return np.zeros(size_of(states), np.int64)
+
+
+def _finite(size: int, entries: int | None) -> spaces.Space:
+    return spaces.Discrete(size) if entries is None else spaces.MultiDiscrete(np.full(entries, size))
+
+
+def _state_space(state: Declared) -> spaces.Space:
+    entries = state.index.size if state.index else None
+    if state.within.numbered:
+        return _finite(state.within.size, entries)
+    layout = state.within.type.layout
+    if all(leaf == (np.float64, ()) for leaf in layout):
+        low, high = box(state.within).clip(-UNBOUNDED, UNBOUNDED)
+        repeats = (1,) if entries is None else (entries, 1)
+        return spaces.Box(np.tile(low, repeats), np.tile(high, repeats), dtype=np.float64)
+    return spaces.Box(-UNBOUNDED, UNBOUNDED, (_width(state.variable.type),), np.float64)
+
+
+def _observed_space(of: Type) -> spaces.Space:
+    """Reals come after a 1 or a 0, for whether they were observed."""
+    if domain := all_values(of.entry if isinstance(of, Array) else of):
+        return _finite(domain.size + 1, of.index.size if isinstance(of, Array) else None)
+    return spaces.Box(-UNBOUNDED, UNBOUNDED, (1 + _width(of),), np.float64)
+
+
+def _width(of: Type) -> int:
+    return sum(int(np.prod(leaf.shape)) for leaf in of.layout)

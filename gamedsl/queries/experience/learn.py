@@ -1,0 +1,140 @@
+"""`learn` for one player."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gamedsl.diagnostics import ModelError
+from gamedsl.effort import Effort
+from gamedsl.forms.labels import Lazy, picked
+from gamedsl.forms.markov import IDLE, MarkovModel
+from gamedsl.queries.arguments import number, whole
+from gamedsl.queries.experience.judging import judged
+from gamedsl.queries.experience.schools import Log, school_of
+from gamedsl.queries.model import FormModel
+from gamedsl.queries.policy import Policy
+from gamedsl.queries.result import Result, Table
+from gamedsl.solvers.experience.model_based import Modeller, estimated
+from gamedsl.solvers.experience.q_learning import QLearner
+from gamedsl.solvers.experience.training import Curve, Schedule, train
+from gamedsl.solvers.markov.errand import Errand
+
+MOST_STEPS = 10**15
+LEARNING_SHARE = 0.85  # of a time limit; the rest is for judging the policy
+
+
+def schedule_of(discount: float, horizon: int | None, steps: Any, epsilon: Any, step_size: Any) -> Schedule:
+    return Schedule(
+        discount,
+        horizon,
+        whole("steps", steps, 1, MOST_STEPS),
+        None if epsilon is None else number("epsilon", epsilon, 0, 1),
+        None if step_size is None else number("step_size", step_size, 0, 1),
+    )
+
+
+def learning_effort(effort: Effort) -> Effort:
+    errand = Errand(effort, share=LEARNING_SHARE)
+    errand.seed = effort.seed
+    return errand
+
+
+def _learned(
+    method: str,
+    subject: Any,
+    effort: Effort,
+    *,
+    steps: Any = None,
+    horizon: Any = None,
+    discount: Any = None,
+    epsilon: Any = None,
+    step_size: Any = None,
+    against: Any = None,
+    grid: Any = None,
+    memory: Any = None,
+) -> Result:
+    school = school_of(subject, effort, against, grid, horizon, discount, memory)
+    curve, estimate = None, None
+    if method == "model_based" and isinstance(school, Log):
+        outline = estimate = school.estimate
+    else:
+        steps = school.usual_steps if steps is None else steps
+        schedule = schedule_of(school.discount, school.horizon, steps, epsilon, step_size)
+        arena = school.open(schedule.steps)
+        learner = Modeller(arena, schedule) if method == "model_based" else QLearner(arena, schedule, method == "sarsa")
+        curve, outline = train(learner, learning_effort(effort)), school.outline()
+        estimate = estimated(outline, learner.tally()) if isinstance(learner, Modeller) else None
+    table, values = _planned(estimate) if estimate else (learner.tables()[0], learner.state_values())
+    seat = school.seat(outline, table, values)
+    result = judged(school, seat, float(outline.start @ values), effort)
+    result.objects = {"policy": Policy({school.name: seat}), "values": values}
+    _explain(result, outline, table if school.horizon is None else table[0], values)
+    result.notes[:0] = [school.note] * bool(school.note)
+    if curve:
+        add_curve(result, curve, getattr(subject, "name", ""), outline.costs)
+    if estimate:
+        result.stands_for = result.objects["estimate"] = FormModel(estimate, "Estimate")
+        result.notes.append(
+            f"It planned in an estimate of {len(estimate.transitions.data):,} transitions. This result stands for that"
+            " estimate in other queries."
+        )
+    return result
+
+
+q_learning = partial(_learned, "q_learning")
+sarsa = partial(_learned, "sarsa")
+model_based = partial(_learned, "model_based")
+
+
+def _planned(estimate: MarkovModel) -> tuple[np.ndarray, np.ndarray]:
+    from gamedsl.solvers.markov.responses import best_response
+
+    try:
+        policy = best_response(estimate, [None], Effort())
+    except ModelError as error:
+        message = f"in the estimated model, {error.diagnostics[0].message}"
+        raise ModelError(message, hint="give more experience, a `discount` below 1 or a `horizon`") from None
+    assert policy.values is not None
+    return policy.table, policy.values
+
+
+def _explain(result: Result, outline: MarkovModel, first: np.ndarray, values: np.ndarray) -> None:
+    actions, known = outline.actions[0], np.flatnonzero(first != IDLE)
+    if np.count_nonzero(outline.start) == 1 and (action := first[outline.start.argmax()]) != IDLE:
+        result.details["action"] = actions[action]
+        result.notes.append(f"Its first action is {result.action}.")
+
+    def rows(positions: np.ndarray) -> list[tuple[str, str, float]]:
+        states = known[positions]
+        worth = (-values if outline.costs else values)[states].tolist()
+        return list(zip(picked(outline.states, states), picked(actions, first[states]), worth))
+
+    title = "policy" if outline.horizon is None else "policy in the first step"
+    result.tables = lambda: [Table(title, ("state", "action", "expected"), Lazy(len(known), rows))]
+
+    def picture() -> Any:
+        from gamedsl.plots.values import draw_values
+
+        return draw_values(outline, values, first)
+
+    result.picture = picture
+
+
+def add_curve(result: Result, curve: Curve, name: str, costs: bool = False) -> None:
+    sign, steps = -1 if costs else 1, int(curve.steps[-1])
+    result.details |= {
+        "steps": steps,
+        "episodes": curve.episodes,
+        "curve": {"steps": curve.steps, "earned": sign * curve.earned, "expected": sign * curve.expected},
+    }
+    result.notes.insert(0, f"Learned from {steps:,} steps in {curve.episodes:,} finished episodes.")
+    best = result.details.get("best")
+
+    def picture() -> Any:
+        from gamedsl.plots.experience import draw_learning
+
+        title = f"Learning {name}".strip()
+        return draw_learning(title, curve.steps, sign * curve.earned, sign * curve.expected, best)
+
+    result.picture = picture

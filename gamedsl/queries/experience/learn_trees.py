@@ -1,0 +1,60 @@
+"""`learn` in a game tree."""
+
+from typing import Any
+
+import numpy as np
+
+from gamedsl.effort import Effort
+from gamedsl.forms.strategic import strategic
+from gamedsl.forms.tree import GameTree
+from gamedsl.oracles.responses import regrets_of
+from gamedsl.queries.arguments import number, whole
+from gamedsl.queries.experience.learn import MOST_STEPS, add_curve, learning_effort
+from gamedsl.queries.experience.respond import other_seats
+from gamedsl.queries.experience.seating import players_of, strategy_seat
+from gamedsl.queries.experience.simulate import listed_play
+from gamedsl.queries.games.profiles import strategy_details, strategy_table
+from gamedsl.queries.model import Model
+from gamedsl.queries.policy import Policy
+from gamedsl.queries.result import Result
+from gamedsl.registry import NotApplicable
+from gamedsl.solvers.experience.self_play import EXPLORATION, self_play
+
+
+def mccfr(
+    model: Model,
+    effort: Effort,
+    *,
+    steps: Any = None,
+    epsilon: Any = EXPLORATION,
+    against: Any = None,
+    grid: Any = None,
+) -> Result:
+    if model.traits.continuous and grid is None:
+        raise NotApplicable("a tree cannot hold real numbers")
+    if not model.traits.continuous and not isinstance(model.form(), GameTree):
+        raise NotApplicable("it needs a tree")
+    count = len(players_of(model))
+    seats = [None] * count if against is None else other_seats(model, effort, against)[1]
+    learners = [player for player, seat in enumerate(seats) if seat is None]
+    tree, profile = listed_play(model, list(seats), None if grid is None else whole("grid", grid, 2))
+    game = strategic(tree)
+    if not all(len(game.spaces[player].size) for player in learners):
+        raise NotApplicable("a learner never has a choice")
+    steps = min(max(5_000_000, 2000 * game.sequences), 50_000_000) if steps is None else steps
+    work = whole("steps", steps, 1, MOST_STEPS), number("epsilon", epsilon, 0.001, 1), learning_effort(effort)
+    profile, curve = self_play(tree, profile, learners, *work)
+    regrets = regrets_of(game, tuple(profile))
+    value, gap = float(regrets.payoffs[learners[0]]), float(sum(regrets.regrets[player] for player in learners))
+    bounds = (value, value + gap) if len(learners) == 1 else regrets.bounds
+    closed = gap <= effort.tolerance_or(min(map(regrets.allowance, learners)))
+    result = Result("optimal" if closed else "bounded" if bounds else "estimate", value, bounds, gap)
+    strategies = {tree.players[player]: strategy_details(tree, player, profile[player]) for player in learners}
+    result.details = {"payoffs": dict(zip(tree.players, np.array(regrets.payoffs, float))), "strategies": strategies}
+    result.objects["policy"] = Policy({name: strategy_seat(strategy) for name, strategy in strategies.items()})
+    result.notes.append("Judged on the tree itself: the gap is what the learners would gain by best responses.")
+    result.tables = lambda: [
+        strategy_table(tree, p, game.spaces[p], profile[p], False, tree.players[p]) for p in learners
+    ]
+    add_curve(result, curve, model.name)
+    return result

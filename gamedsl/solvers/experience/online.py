@@ -1,0 +1,105 @@
+"""A seat that searches afresh before each action, from particles that it keeps up to date."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from gamedsl.forms.dynamics import Seen, States, Step, take
+from gamedsl.forms.seating import overwritten
+from gamedsl.forms.seats import Memory, Seat, View
+from gamedsl.solvers.experience.pomcp import MOST_IN_FLIGHT, Search
+
+ATTEMPTS = 4  # at finding a particle that fits what was observed
+MOST_SIMULATIONS = 2**20  # in one search, over all of its roots
+
+
+@dataclass(eq=False)
+class OnlineSeat(Seat):
+    """It sees the columns in `visible`. If they are the whole state it needs no particles, and `particles` is 0.
+
+    `perceive` gives equal numbers for steps that look alike; without it the world's percepts do.
+    """
+
+    world: Any = field(repr=False)
+    perceive: Callable[[States, Mapping[str, Seen]], np.ndarray] | None
+    visible: Sequence[str]
+    particles: int
+    simulations: int
+    depth: int
+    exploration: float | None
+
+    def __post_init__(self) -> None:
+        self.actions = self.world.actions[0].labels
+        self.percepts = self.world.percepts(0) if self.perceive is None and self.particles else None
+
+    def search(self) -> Search:
+        perceive = self.perceive and (lambda step: self.perceive(step.states, step.seen[0]))
+        return Search(self.world, perceive, self.world.discount, self.exploration)
+
+    def depth_at(self, time: int) -> int:
+        return self.depth if self.world.horizon is None else max(1, min(self.depth, self.world.horizon - time))
+
+    def start(self, view: View, rng: np.random.Generator) -> Memory:
+        if not self.particles:
+            return {}
+
+        def drawn(runs: np.ndarray) -> tuple[States, np.ndarray]:
+            states, owner = self.world.start(len(runs) * self.particles, rng), np.repeat(runs, self.particles)
+            fitting = np.ones(len(owner), bool)
+            for name in self.visible:
+                fitting &= (states[name] == view.columns[name][owner]).reshape(len(owner), -1).all(axis=1)
+            return states, fitting
+
+        return self._filtered(drawn, view, rng)
+
+    def act(self, memory: Memory, view: View, rng: np.random.Generator) -> np.ndarray:
+        search, actions = self.search(), []
+        together = max(1, min(MOST_IN_FLIGHT, MOST_SIMULATIONS // self.simulations))
+        for first in range(0, view.size, together):
+
+            def particles(roots: np.ndarray, first: int = first) -> States:
+                if not self.particles:
+                    return take(view.columns, first + roots)
+                which = rng.integers(self.particles, size=len(roots))
+                return {name: column[first + roots, which] for name, column in memory.items()}
+
+            roots = min(together, view.size - first)
+            actions.append(search.run(roots, particles, self.simulations, self.depth_at(view.time), rng).actions)
+        return np.concatenate(actions)
+
+    def observe(self, memory: Memory, actions: np.ndarray, view: View, rng: np.random.Generator) -> Memory:
+        if not self.particles:
+            return memory
+        percept = self.perceive(view.columns, view.seen) if self.perceive else view.percept
+        assert percept is not None
+
+        def stepped(runs: np.ndarray) -> tuple[States, np.ndarray]:
+            states = {name: column[runs].reshape(-1, *column.shape[2:]) for name, column in memory.items()}
+            owner = np.repeat(runs, self.particles)
+            step: Step = self.world.step(states, [actions[owner]], rng, self.perceive is None)
+            own = self.perceive(step.states, step.seen[0]) if self.perceive else np.asarray(step.percepts)[:, 0]
+            stopped = np.flatnonzero(step.stopped)
+            return overwritten(step.states, stopped, take(states, stopped)), (own == percept[owner]) & ~step.stopped
+
+        return self._filtered(stepped, view, rng)
+
+    def _filtered(
+        self, draw: Callable[[np.ndarray], tuple[States, np.ndarray]], view: View, rng: np.random.Generator
+    ) -> Memory:
+        """Each run's particles, from those that fit. Where none ever does, the unfiltered ones stay."""
+        memory: Memory = {}
+        runs, count = np.arange(view.size), self.particles
+        for _ in range(ATTEMPTS):
+            states, fitting = draw(runs)
+            found = np.count_nonzero(fitting := fitting.reshape(len(runs), count), axis=1)
+            kept = np.flatnonzero(fitting | (found == 0)[:, None])
+            sizes = np.where(found > 0, found, count)
+            comb = (np.arange(count) + rng.random((len(runs), 1))) / count
+            rows = kept[(np.cumsum(sizes) - sizes)[:, None] + (comb * sizes[:, None]).astype(np.int64)]
+            memory = overwritten(memory, runs, take(states, rows)) if memory else take(states, rows)
+            if not len(runs := runs[found == 0]):
+                break
+        seen = {name: np.repeat(view.columns[name][:, None], count, axis=1) for name in self.visible}
+        return memory | seen
