@@ -176,7 +176,7 @@ class OptionPaths(StepPaths):
     """Finds each player's options by running a step as far as its choices, and taking the first of each."""
 
     def legal(self) -> list[np.ndarray]:
-        self._legal = [np.zeros((1, max(own.size, bool(own.continuous))), bool) for own in self.actions]
+        self._legal = [np.zeros((1, 1 if own.continuous else own.size), bool) for own in self.actions]
         self._rows = self.size
         self.play(self.process.choosing)
         return self._legal
