@@ -13,7 +13,7 @@ COMMONS = """
 game Commons:
     players A, B, Z
     play:
-        choose gift in {give, keep} by p for p in Player
+        choose gift[p] in {give, keep} by p for p in Player
         reward 2 * sum(gift[q] == give for q in Player) - 3 * (gift[p] == give) to p for p in Player
 
 strategy Trigger for Commons:
@@ -140,8 +140,8 @@ def test_sustain_shows_the_deviation_that_pays(std):
     assert result.holds == {"nash": True, "subgame_perfect": False}
     assert result.value == pytest.approx(30)
     found = result.deviations[0]
-    assert (found["against"], len(found["history"]), found["action"]) == ("subgame_perfect", 1, "D")
-    assert found["gain"] == pytest.approx(1)
+    assert (found["against"], len(found["history"]), found["action"]) == ("subgame_perfect", 1, "C")
+    assert found["gain"] == pytest.approx((3 + 0.9 * 14) - 14)  # it forgives once, and still collects the 5
 
 
 def test_a_single_stable_discount_is_found(std):

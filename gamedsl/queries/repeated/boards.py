@@ -29,7 +29,7 @@ from gamedsl.solvers.search.genetic import Breeding, breed
 from gamedsl.solvers.search.ledger import Outcome
 from gamedsl.solvers.search.positions import Course, Positions, RivalFitness, SoloFitness
 
-SOLO = Breeding(population=100, generations=400, tournament_size=4, elitism=2, patience=100)
+SOLO = Breeding(population=100, generations=300, tournament_size=4, elitism=2, patience=150)
 RIVALS = Breeding(population=100, generations=200, elitism=2)
 POLICY = Breeding(population=100, generations=100, elitism=2)
 

@@ -14,7 +14,6 @@ from gamedsl.forms.genome import Order
 from gamedsl.ir.values import label
 from gamedsl.linear import Program
 from gamedsl.lowering.decisions.problem import lower_problem
-from gamedsl.parallel import run_jobs
 from gamedsl.queries.arguments import number, whole
 from gamedsl.queries.programs import offers
 from gamedsl.queries.repeated.searching import breeding_of, restarts_of, search_result
@@ -113,7 +112,7 @@ def genetic(model: ScriptedModel, effort: Effort, *, evaluations: Any = None, **
         breeding = replace(
             breeding, generations=min(affordable, breeding.generations if "generations" in given else affordable)
         )
-    return _searched(model, search, breed(search.genome, search, breeding, effort.open_ended(), run_jobs), "generation")
+    return _searched(model, search, breed(search.genome, search, breeding, effort.open_ended()), "generation")
 
 
 def annealing(

@@ -14,7 +14,6 @@ from gamedsl.forms.dynamics import States, take
 from gamedsl.forms.labels import picked
 from gamedsl.ir.types import Number
 from gamedsl.lowering.dynamics import ScriptDynamics
-from gamedsl.parallel import run_jobs
 from gamedsl.queries.arguments import number, position, whole
 from gamedsl.queries.experience.seating import world_of
 from gamedsl.queries.model import Model
@@ -27,7 +26,9 @@ from gamedsl.queries.scripted import ScriptedModel
 from gamedsl.solvers.search.genetic import Breeding, breed
 from gamedsl.solvers.search.sequences import SKIPPED, PlanFitness
 
-PLANS = Breeding(population=600, generations=150, elitism=2, recombination="one_point", crossover=0.5, patience=25)
+PLANS = Breeding(
+    600, 200, tournament_size=6, elitism=2, crossover=0.5, recombination="one_point", patience=12, migration=5
+)
 HORIZON = 40
 RUNS = 16
 FINAL_RUNS = 4000
@@ -64,7 +65,7 @@ def one_player(
     ):
         return policy(model, effort, horizon, discount, given)
     plans = replace(plans, runs=(RUNS if draws else 1) if runs is None else whole("runs", runs, 1, 10**5))
-    return _plan(model, plans, draws, breeding_of(replace(PLANS, population=100) if draws else PLANS, given), effort)
+    return _plan(model, plans, draws, given, effort)
 
 
 def _draws(plans: PlanFitness, rng: np.random.Generator) -> bool:
@@ -90,8 +91,13 @@ def _judge(model: Model, fitness: Any) -> Callable[[States, int], np.ndarray]:
     return judge
 
 
-def _plan(model: Model, plans: PlanFitness, draws: bool, breeding: Breeding, effort: Effort) -> Result:
-    outcome = breed(plans.genome, plans, breeding, effort.open_ended(), run_jobs, draws)
+def _plan(model: Model, plans: PlanFitness, draws: bool, given: dict[str, Any], effort: Effort) -> Result:
+    def stops(genes: np.ndarray) -> bool:
+        return bool(plans.play(genes[None], effort.rng).stopped[0])
+
+    breeding = breeding_of(replace(PLANS, population=100, generations=60) if draws else PLANS, given)
+    early = plans.judge is not None and not draws and "generations" not in given
+    outcome = breed(plans.genome, plans, breeding, effort.open_ended(), relative=draws, enough=stops if early else None)
     genes = outcome.best.genes if draws else plans.trimmed(outcome.best.genes, effort.rng)
     played = plans.play(np.tile(genes, (FINAL_RUNS if draws else 1, 1)), effort.rng)
     scores, world = plans.scores(played), plans.world
@@ -111,6 +117,10 @@ def _plan(model: Model, plans: PlanFitness, draws: bool, breeding: Breeding, eff
         result.details["last"] = last = world.labels(take(played.last, slice(1)))[0]
         reaches = "reaches" if played.stopped[0] else "does not reach"
         result.notes.append(f"The plan {reaches} `stop` in its {len(best)} moves, and ends in {last}.")
+    if all(record.best == record.mean for record in outcome.history):
+        result.notes.append(
+            "All plans scored the same, so nothing guided the search. Give a `fitness` that rewards progress."
+        )
     steps = np.maximum(moves, 0) if len(moves) else np.zeros(1, int)
     onward = np.minimum(np.arange(len(steps)) + 1, len(steps) - 1)[:, None]
     seat = Controller.from_table(actions, [()], steps, onward)

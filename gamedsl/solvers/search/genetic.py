@@ -60,6 +60,10 @@ class Island:
             self.ledger.reprice(self.scores)
         return self
 
+    def has_settled(self, enough: Callable[[np.ndarray], bool]) -> bool:
+        best, since = self.ledger.best, self.ledger.evaluations - self.breeding.patience * len(self.rows)
+        return best is not None and best.evaluation <= since and enough(best.genes)
+
     def _next_rows(self, scores: np.ndarray) -> np.ndarray:
         how, rng, size = self.breeding, self.ledger.rng, len(self.rows)
         if not self.relative and self.ledger.restarts < how.restarts and self._has_stalled(scores):
@@ -87,9 +91,18 @@ Runner = Callable[[Sequence[Callable[[], Island]]], list[Island]]
 
 
 def breed(
-    genome: Genome, fitness: Fitness, breeding: Breeding, effort: Effort, run: Runner, relative: bool = False
+    genome: Genome,
+    fitness: Fitness,
+    breeding: Breeding,
+    effort: Effort,
+    run: Runner | None = None,
+    relative: bool = False,
+    enough: Callable[[np.ndarray], bool] | None = None,
 ) -> Outcome:
-    """Between migrations the islands are a list of picklable jobs, which `run` carries out."""
+    """Between migrations the islands are a list of jobs. `run` carries them out, which needs a picklable fitness.
+
+    Breeding ends early once the best genes have stood for `patience` generations and are good `enough`.
+    """
     size = breeding.population
     require_memory(
         float(size) * breeding.islands * (len(genome) * COPIES + 8 * breeding.tournament_size), "the population"
@@ -102,13 +115,13 @@ def breed(
         if done and len(islands) > 1:
             _migrate(islands)
         stretch = min(breeding.migration, breeding.generations - done)
-        if len(islands) == 1:
-            islands[0].advance(stretch, effort)
+        if run is None or len(islands) == 1:
+            islands = [island.advance(stretch, effort) for island in islands]
         else:
             seconds = effort.remaining() / len(islands)
             islands = run([partial(_advance, island, stretch, seconds) for island in islands])
         effort.progress(f"generation {done + stretch} of {breeding.generations}")
-        if effort.expired():
+        if effort.expired() or (enough and any(island.has_settled(enough) for island in islands)):
             break
     return _outcome(islands)
 
