@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -50,7 +50,10 @@ class Drawing:
 
     def drawn(self, node: Node, env: Env) -> Expr:
         if not is_distribution(node, env):
-            return env.check(node)
+            value = env.check(node)
+            # In a game's tree a sure draw is a node like any other, so that a table of plays can record it.
+            recorded = self.script.script == "play" != self.name and not isinstance(value.type, Array | Set)
+            return self._listed([value], [const(1)], node.span) if recorded else value
         if node.kind == "conditional":
             return self._conditional(node, env)
         if node.kind == "tuple":
@@ -157,11 +160,12 @@ class Drawing:
 
     def _lottery(self, node: Node, env: Env) -> Expr:
         if node.kind == "lottery":
-            return self._listed(*([env.check(pair[side]) for pair in node.children] for side in (0, 1)), node.span)
+            values, weights = ([env.check(pair[side]) for pair in node.children] for side in (0, 1))
+            return self._listed(values, weights, node.span)
         over = patterns.clauses(node[1], env)
         return self._over(over, over.env.check(node[0][0]), over.env.check(node[0][1]), False, node.span)
 
-    def _listed(self, values: list[Expr], weights: list[Expr], span: Span) -> Expr:
+    def _listed(self, values: Sequence[Expr], weights: Sequence[Expr], span: Span) -> Expr:
         each = sets.iterate(op.stack(values, span), span)
         chances = op.stack([op.of_kind(weight, "real", weight.span) for weight in weights], span)
         return self.finite(each, op.entry(chances, each.position))
@@ -214,7 +218,7 @@ class Drawing:
         return self.finite(Iteration(each.loops, op.member(weights.type.index, each.position)), each.element, True)
 
     def _bernoulli(self, node: Node, env: Env) -> Expr:
-        chance = op.number(*self._values(node, env, 1), node.span)
+        chance = op.number(self._values(node, env, 1)[0], node.span)
         loop, position = op.loop_over(2)
         value = op.member(Range(0, 1, "bool"), position)
         weight = op.conditional(value, chance, op.apply("-", [const(1), chance], node.span), node.span)
