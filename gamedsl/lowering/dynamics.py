@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from gamedsl.executor.actions import Actions, box
 from gamedsl.executor.frame import filled
 from gamedsl.executor.knowledge import Knowledge
+from gamedsl.executor.liveness import Liveness
 from gamedsl.executor.paths import Ends, Paths
 from gamedsl.executor.states import StateKeys, entry_type, leaves_of, positions_of, require_within, state_labels
 from gamedsl.executor.steps import OptionPaths, StepPaths, seen_column
@@ -18,7 +19,7 @@ from gamedsl.forms.dynamics import ActionSpace, Outcomes, Seen, States, Step, si
 from gamedsl.forms.labels import Lazy
 from gamedsl.forms.markov import Factor, Percept
 from gamedsl.ir import conversion
-from gamedsl.ir.domains import Domain
+from gamedsl.ir.domains import Domain, Range
 from gamedsl.ir.keys import KeyTable, group
 from gamedsl.ir.models import Declared, Process
 from gamedsl.lowering.trees import player_names
@@ -44,7 +45,7 @@ class ScriptDynamics:
 
     def percepts(self, player: int) -> Sequence[Percept]:
         table = self._percepts[player]
-        return Lazy(table.size, lambda at: [self.knowledge.percept(known) for known in table.keys[0, at].tolist()])
+        return Lazy(table.size, lambda at: self.knowledge.percepts(table.keys[0, at]))
 
     def labels(self, states: States) -> list[str]:
         return state_labels(self.process.states, states, size_of(states))
@@ -69,7 +70,16 @@ class ScriptDynamics:
         return columns or {NO_STATE: np.zeros(ends.size, bool)}
 
     def legal(self, states: States) -> list[np.ndarray]:
+        if self._fixed_options is not None:
+            return self._fixed_options
         return OptionPaths(self.process, self.numbering, states, size_of(states)).legal()
+
+    @cached_property
+    def _fixed_options(self) -> list[np.ndarray] | None:
+        """The options in every state, where they depend on none."""
+        if Liveness(self.process.choosing).needed.isdisjoint(state.variable for state in self.process.states):
+            return OptionPaths(self.process, self.numbering, {}, 1).legal()
+        return None
 
     def step(
         self, states: States, actions: Sequence[np.ndarray], rng: np.random.Generator, percepts: bool = False
@@ -147,7 +157,7 @@ def _factors(state: Declared, states: States) -> dict[str, Factor]:
     names = [f"{name}[{entry.removeprefix('(').removesuffix(')')}]" for entry in entries] if state.index else [name]
     if state.within.numbered:
         values = _members(state.within)
-        positions = filled(positions_of(state, states), size_of(states)).reshape(size_of(states), len(names))
+        positions = filled(_positions(state, states), size_of(states)).reshape(size_of(states), len(names))
         return {each: Factor(values, positions[:, at]) for at, each in enumerate(names)}
     factors = {}
     for at, each in enumerate(names):
@@ -155,6 +165,14 @@ def _factors(state: Declared, states: States) -> dict[str, Factor]:
         index, first = group(own)
         factors[each] = Factor(Lazy(len(first), partial(_labels_at, own, first, of)), index)
     return factors
+
+
+def _positions(state: Declared, states: States) -> np.ndarray:
+    """Between steps a variable is within its set, so a range needs no search."""
+    leaves = tuple(leaf if leaf.strides[0] else leaf[:1] for leaf in leaves_of(state, states))
+    if isinstance(state.within, Range) and len(leaves) == 1 and leaves[0].dtype.kind in "bi":
+        return np.subtract(leaves[0], state.within.low, dtype=np.int64, order="F")
+    return positions_of(state, dict(zip(state.variable.columns, leaves)))
 
 
 @lru_cache(256)
