@@ -18,9 +18,9 @@ def process_seconds(*command):
     return timed(lambda: subprocess.run(command, check=True, capture_output=True, env=environment), repeat=15)[0]
 
 
-@benchmark("core", "gamedsl solve std.{}, whole process", each=["kuhn", "tiger", "airport"])
+@benchmark("core", "gamedsl solve {}, whole process", each=["std.kuhn", "std.tiger", "examples/airport.game"])
 def whole_run(name):
-    ours = process_seconds(COMMAND, "solve", f"std.{name}")
+    ours = process_seconds(COMMAND, "solve", name)
     theirs = process_seconds(sys.executable, "-c", "import numpy")
     return Row(ours, theirs, "import numpy", target=1 / 5, note=f"{ours / theirs:.1f} times as long; 5 are allowed")
 

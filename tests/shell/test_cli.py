@@ -7,6 +7,7 @@ import select
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import highspy
 import pytest
@@ -128,11 +129,14 @@ def test_ir_and_numpy(run):
     assert compile(run("compile", "p.game", "--to", "numpy")[1], "source", "exec").co_names
 
 
-@pytest.mark.parametrize("file", ["std.kuhn", "std.tiger", "std.airport"])
+@pytest.mark.parametrize(
+    "file", ["std.kuhn", "std.tiger", str(Path(__file__).parents[2] / "examples" / "airport.game")]
+)
 def test_a_small_run_imports_nothing_heavy(file):
     script = (
         f"import sys; from gamedsl.cli import main; assert main(['solve', {file!r}]) == 0;"
-        "heavy = {'matplotlib', 'numba', 'pandas', 'pyomo', 'scipy', 'sympy'} & set(sys.modules); assert not heavy, heavy"
+        "heavy = {'matplotlib', 'numba', 'pandas', 'pyomo', 'scipy', 'sympy'} & set(sys.modules);"
+        "assert not heavy, heavy"
     )
     subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.DEVNULL)
 
