@@ -215,7 +215,7 @@ def _repeated(mask: np.ndarray, members: Leaves) -> np.ndarray:
     shape = np.broadcast_shapes(mask.shape, *(leaf.shape[: mask.ndim] for leaf in members))
     again = np.zeros(shape[::-1], bool).T
     if shape[-1] <= PAIRWISE_WIDTH:
-        at = (slice(None),) * (mask.ndim - 1)
+        at: Any = (slice(None),) * (mask.ndim - 1)
         for later in range(1, shape[-1]):
             for earlier in range(later):
                 alike = mask[..., earlier] & mask[..., later]

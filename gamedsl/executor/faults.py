@@ -37,7 +37,7 @@ def complaint(message: str, span: Span | None, hint: str = "") -> Check:
     return Check(lambda: Fault(message, span, hint))
 
 
-def require(holds: np.ndarray, active: Active, check: Check, *values: Leaves) -> None:
+def require(holds: Any, active: Active, check: Check, *values: Leaves) -> None:
     if holds.all():
         return
     bad = ~holds if active is None else ~holds & active()
@@ -46,7 +46,7 @@ def require(holds: np.ndarray, active: Active, check: Check, *values: Leaves) ->
     batch = np.broadcast_shapes(bad.shape, *map(batch_shape, values, check.types))
     bad = np.broadcast_to(bad, batch)
     rows = np.flatnonzero(bad.reshape(-1, batch[-1]).any(axis=0))
-    where = (*np.unravel_index(bad[..., rows[0]].argmax(), batch[:-1]), slice(rows[0], rows[0] + 1))
+    where: Any = (*np.unravel_index(bad[..., rows[0]].argmax(), batch[:-1]), slice(rows[0], rows[0] + 1))
     shown: list[Any] = [
         decode(tuple(leaf[where] for leaf in spread(leaves, of, batch)), of)[0]
         for leaves, of in zip(values, check.types)

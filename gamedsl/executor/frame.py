@@ -79,7 +79,7 @@ class Frame:
         test = test if outer is None else outer & test
         count = np.count_nonzero(test)
         self.columns[mask] = YES if count == len(test) else self._unshared(test)
-        return count > 0
+        return bool(count)
 
     def assign(self, names: Sequence[str], leaves: Leaves, mask: str | None) -> None:
         self.set(names, leaves, self.test(mask))
@@ -133,8 +133,9 @@ class Frame:
         self.size = len(rows)
 
     def select(self, names: Iterable[str], rows: Rows) -> dict[str, np.ndarray]:
-        """Copies, which no later assignment can change."""
-        return {name: self._unshared(picked(self.columns[name], rows)) for name in names}
+        """Columns that no later assignment can change."""
+        self._owned.clear()
+        return {name: picked(self.columns[name], rows) for name in names}
 
     def row_bytes(self) -> int:
         return sum(column[:1].nbytes for column in self.columns.values() if len(column) > 1 or column.ndim == 1)

@@ -72,7 +72,8 @@ class Knowledge:
         """Each row's set of options as a number, and each option's rank in it, whichever way it was written."""
         events = np.broadcast_to(events, (offer.count, events.shape[1]))
         shown = events if offer.legal is None else events * offer.legal if events.shape[1] > 1 else offer.legal
-        local, first = group([shown.T]) if shown.shape[1] > 1 else (np.zeros(1, np.int64), np.zeros(1, np.int64))
+        keys = np.packbits(shown, axis=0) if shown.dtype == bool else shown
+        local, first = group([keys.T]) if shown.shape[1] > 1 else (np.zeros(1, np.int64), np.zeros(1, np.int64))
         menus, ranks = np.empty(len(first), np.int64), np.zeros((offer.count, len(first)), np.int32)
         for index, row in enumerate(first.tolist()):
             slots = np.flatnonzero(shown[:, row])
@@ -96,23 +97,27 @@ class Knowledge:
     def after_choice(self, infosets: np.ndarray, ranks: np.ndarray) -> np.ndarray:
         return (2 * (self.first_option[infosets] + ranks) + 1) << EVENT_BITS
 
-    def story(self, known: int) -> list[tuple[str, Any]]:
-        """The events that a player knows of, in order. Its own open choice stands once."""
-        events: list[int] = []
-        while known:
+    def stories(self, known: np.ndarray) -> np.ndarray:
+        """(rows, events): what each knows of, in order and after zeros. Its own open choice stands once."""
+        options, first = np.concatenate([np.zeros(1, np.int64), *self.menus]), np.cumsum([1, *map(len, self.menus)])
+        known, latest_first = known.copy(), [np.zeros_like(known)]
+        while known.any():
             history, event = known >> EVENT_BITS, known & EVENT_MASK
-            events += [event] * bool(event)
-            if history % 2:
-                infoset = int(np.searchsorted(self.first_option, history // 2, side="right")) - 1
-                known, menu, _ = self.infosets.keys[:, infoset].tolist()
-                choice = int(self.menus[menu][history // 2 - self.first_option[infoset]])
-                events += [choice] * (events[-1:] != [choice])
-            else:
-                known = int(self._histories.keys[0, history // 2 - 1]) if history else 0
-        return [self.events[event] for event in reversed(events)]
+            chosen, told = np.flatnonzero(history % 2), np.flatnonzero((history % 2 == 0) & (history > 0))
+            option = history[chosen] // 2
+            infosets = np.searchsorted(self.first_option, option, side="right") - 1
+            choice, known = np.zeros((2, len(known)), np.int64)
+            known[chosen], menus, _ = self.infosets.keys[:, infosets]
+            known[told] = self._histories.keys[0, history[told] // 2 - 1]
+            choice[chosen] = options[first[menus] + option - self.first_option[infosets]]
+            latest_first += [event, choice * (choice != event)]
+        events = np.array(latest_first[::-1], np.int32).T
+        return np.take_along_axis(events, np.argsort(events > 0, axis=1, kind="stable"), axis=1)
 
-    def percept(self, known: int) -> tuple[tuple[str, str], ...]:
-        return tuple((name, label(value)) for name, value in self.story(known))
+    def percepts(self, known: np.ndarray) -> list[tuple[tuple[str, str], ...]]:
+        stories = self.stories(known)
+        shown = {event: (self.events[event][0], label(self.events[event][1])) for event in np.unique(stories).tolist()}
+        return [tuple(shown[event] for event in story if event) for story in stories.tolist()]
 
 
 class InformedPaths(Paths):

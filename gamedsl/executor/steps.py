@@ -147,7 +147,7 @@ class StepPaths(InformedPaths):
         given = picked(np.asarray(self.given[player]), picked(self.columns["@origin"], offer.rows))
         hits = offer.values[f"@action {player}"] == given
         hits = np.broadcast_to(hits if offer.legal is None else hits & offer.legal, (offer.count, len(offer.rows)))
-        self._require_legal(hits.any(axis=0), given, offer.rows, choice, player)
+        self._require_legal(np.asarray(hits.any(axis=0)), given, offer.rows, choice, player)
         return offer, hits.argmax(axis=0)
 
     def _require_legal(

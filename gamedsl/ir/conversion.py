@@ -95,7 +95,7 @@ def _into_either(leaves: Leaves, source: Type, target: Either, exact: bool) -> t
     return as_other, fits
 
 
-def _convert_entries(leaves: Leaves, source: Type, target: Type, exact: bool) -> tuple[Leaves, np.ndarray]:
+def _convert_entries(leaves: Leaves, source: Type, target: Type, exact: bool) -> tuple[Leaves, Any]:
     """The entries' axis is just one more axis of the batch, which must then be there in full."""
     batch = batch_shape(leaves, source)
     entries, fits = convert(leaves, source, target, exact)

@@ -207,7 +207,7 @@ class Power(Domain):
         return np.where((digits >= 0).all(axis=-1), digits @ self._radix, -1)
 
     def contains(self, leaves: Leaves) -> np.ndarray:
-        return self.entries.contains(leaves).all(axis=-1)
+        return np.asarray(self.entries.contains(leaves).all(axis=-1))
 
     def covers(self, values: Type) -> bool:
         return isinstance(values, Array) and self.entries.covers(values.entry)

@@ -68,7 +68,8 @@ class _Printer:
                 )
             case Declared(variable, index, within, _, seen_by):
                 seen = f" by {', '.join(member_labels(self.players, np.array(seen_by)))}" if seen_by else ""
-                yield f"{'decide' if name == 'decisions' else 'state'} {variable.name}{f'[{written(index)}]' if index else ''} in {written(within)}{seen}"
+                keyword, shape = "decide" if name == "decisions" else "state", f"[{written(index)}]" if index else ""
+                yield f"{keyword} {variable.name}{shape} in {written(within)}{seen}"
             case Constraint(loops, test):
                 yield f"{name.replace('_', ' ')} {self.text(test)}{self.loops(loops)}"
             case Response(law, score):
@@ -85,7 +86,8 @@ class _Printer:
             case st.Assign(variable, positions, value):
                 yield f"{variable.name}{''.join(f'<{text(at)}>' for at in positions)} = {text(value)}"
             case st.Draw(variable, _, _, loop, value, weight):
-                yield f"{variable.name} ~ {{{text(value)}: {text(weight) if weight else 'evenly'}{self.loops((loop,))}}}"
+                chance = text(weight) if weight else "evenly"
+                yield f"{variable.name} ~ {{{text(value)}: {chance}{self.loops((loop,))}}}"
             case st.DrawReal(variable, _, law, parameters):
                 yield f"{variable.name} ~ {law}({text(parameters)})"
             case st.Choose(variable, _, player, among, loop, value, told):
@@ -96,7 +98,8 @@ class _Printer:
             case st.Reward(amount, player, payer):
                 yield f"reward {text(amount)}{f' from {self.player(payer)}' if payer else ''} to {self.player(player)}"
             case st.Ascribe(player, name, names, values):
-                yield f"model {self.player(player)} as {name}({', '.join(f'{n}={text(v)}' for n, v in zip(names, values))})"
+                given = ", ".join(f"{each}={text(value)}" for each, value in zip(names, values))
+                yield f"model {self.player(player)} as {name}({given})"
             case st.If(tests, blocks):
                 heads = [f"{'elif' if at else 'if'} {text(test)}:" for at, test in enumerate(tests)] + ["else:"] * bool(
                     blocks[-1]

@@ -13,7 +13,7 @@ from gamedsl.diagnostics import ModelError, Span
 from gamedsl.diagnostics.limits import require_memory
 from gamedsl.executor.faults import Fault
 from gamedsl.forms.dynamics import Expander, Outcomes, States, size_of, take
-from gamedsl.forms.labels import Lazy, picked
+from gamedsl.forms.labels import Lazy, numbered, picked
 from gamedsl.forms.markov import MarkovModel, Observations
 from gamedsl.forms.sparse import Sparse, offsets
 from gamedsl.ir.keys import KeyTable, group
@@ -61,7 +61,7 @@ class _Search:
         self.table = KeyTable(span=expander.span and 2 * expander.span)  # a key's last bit is for having stopped
         self.blocks: list[States] = []
         self.waiting: deque[States] = deque()
-        self.parts: dict[str, list[np.ndarray]] = defaultdict(list)
+        self.parts: dict[str, bytearray] = defaultdict(bytearray)  # these grow in place, and are never copied
         self.faulty: list[np.ndarray] = []  # swept states whose step faults, which matters only if they are reached
         self.done = self.outcomes = self.bytes = 0
 
@@ -71,7 +71,7 @@ class _Search:
         level = 0
         while self.waiting and level != self.horizon:
             level += 1
-            if self.sweeps and 4 * level * LEVEL_COST > self.expander.span and level > 16:  # type: ignore[operator]
+            if self.sweeps and 4 * level * LEVEL_COST > (self.expander.span or 0) and level > 16:
                 self.sweep()
             self.expand_level()
         joined = {name: np.concatenate([block[name] for block in self.blocks]) for name in first}
@@ -84,7 +84,9 @@ class _Search:
             numbers = np.cumsum(reached, dtype=np.int32) - 1
             keys, kept = keys[reached], np.flatnonzero(reached)
             listing = Listing(
-                restricted(listing.form, kept, numbers), take(joined, kept), [numbers[each] for each in asked]
+                restricted(listing.form, kept, numbers, reuse=True),
+                take(joined, kept),
+                [numbers[each] for each in asked],
             )
         return replace(listing, form=self.described(listing.form, listing.states, keys))
 
@@ -148,32 +150,35 @@ class _Search:
                 live = np.delete(live, fault.rows)
         else:
             raise _SweepFailed
-        self.parts["choices"].append(choices)
+        self.parts["choices"] += choices.data
         self.done += count
 
     def record(self, outcomes: Outcomes, count: int) -> np.ndarray:
         """Keeps the outcomes as rows of the matrix, and gives each state's number of choices."""
-        origin, actions, chance, step = outcomes.origin, outcomes.actions, outcomes.chance, outcomes.step
+        origin, actions, step = outcomes.origin, outcomes.actions, outcomes.step
+        chance = outcomes.chance.astype(float, copy=False)
         begins = np.ones(len(origin), bool)
         np.not_equal(origin[1:], origin[:-1], out=begins[1:])
         for column in actions.T:
             begins[1:] |= column[1:] != column[:-1]
         first = np.flatnonzero(begins)
-        entries = {"next": self.numbers(step.states, step.stopped), "chance": np.ascontiguousarray(chance)}
-        entries |= {"percepts": step.percepts} if step.percepts is not None and self.expander.hidden else {}
-        entries |= {"paid": step.rewards} if self.detailed else {}
+        entries = {"next": self.numbers(step.states, step.stopped), "chance": chance}
+        entries |= (
+            {"percepts": step.percepts.astype(np.int32)} if step.percepts is not None and self.expander.hidden else {}
+        )
+        entries |= {"paid": step.rewards.astype(float)} if self.detailed else {}
         starts = first
         if len(origin) > 4 * len(first):  # many outcomes, of which some may be the same
             choice = np.cumsum(begins) - 1
             same, kept = group([choice, *(column for name, column in entries.items() if name != "chance")])
             entries = {name: column[kept] for name, column in entries.items()} | {"chance": np.bincount(same, chance)}
             starts = same[first]
-        rewards = np.array([np.add.reduceat(chance * paid, first) for paid in step.rewards.T]).T
+        rewards = np.array([np.add.reduceat(chance * paid, first) for paid in step.rewards.T], float).T
         lengths = np.diff(starts, append=len(entries["next"])).astype(np.int32)
         for name, part in (
             entries | {"lengths": lengths, "actions": actions[first].astype(np.int32), "rewards": rewards}
         ).items():
-            self.parts[name].append(part)
+            self.parts[name] += np.ascontiguousarray(part).data
             self.bytes += 2 * part.nbytes
         self.outcomes += len(origin)
         return np.bincount(origin[first], minlength=count)
@@ -182,13 +187,13 @@ class _Search:
         expander, size, players = self.expander, self.table.size, len(self.expander.players)
 
         def whole(name: str, dtype: type, *shape: int) -> np.ndarray:
-            return np.concatenate(self.parts.pop(name, None) or [np.zeros((0, *shape), dtype)])
+            return np.frombuffer(self.parts.pop(name, bytearray()), dtype).reshape(-1, *shape)
 
         choices = np.pad(whole("choices", np.int32), (0, size - self.done))
         transitions = Sparse(offsets(whole("lengths", np.int32)), whole("next", np.int32), whole("chance", float), size)
         return MarkovModel(
             expander.players,
-            range(size),  # type: ignore[arg-type]
+            numbered(size),
             tuple(space.labels for space in expander.actions),
             start,
             offsets(choices),
@@ -246,24 +251,34 @@ def _reached(form: MarkovModel, sources: np.ndarray) -> np.ndarray:
     return reached[:-1]
 
 
-def restricted(form: MarkovModel, kept: np.ndarray, numbers: np.ndarray) -> MarkovModel:
-    """The form with just the states `kept`, in rising order. Each old state is replaced by its entry of `numbers`."""
+def restricted(form: MarkovModel, kept: np.ndarray, numbers: np.ndarray, reuse: bool = False) -> MarkovModel:
+    """The form with just the states `kept`, in rising order. Each old state is replaced by its entry of `numbers`.
+
+    With `reuse` the old form's arrays are overwritten, which halves the memory needed.
+    """
+
+    def left(array: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        if not reuse:
+            return array[mask]
+        front = array[: np.count_nonzero(mask)]
+        front[:] = array[mask]
+        return front
+
     matrix, counts = form.transitions, np.diff(form.first_choice)
     states = np.zeros(len(counts), bool)
     states[kept] = True
-    choices, lengths = np.repeat(states, counts), np.diff(matrix.indptr)
+    choices, lengths = np.repeat(states, counts), np.diff(matrix.indptr).astype(np.int32)
     entries = np.repeat(choices, lengths)
-    observations = form.observations and replace(form.observations, of_entry=form.observations.of_entry[entries])
+    targets = left(matrix.indices, entries)
+    targets[:] = numbers[targets]
     return replace(
         form,
         states=Lazy(len(kept), partial(_among, form.states, kept)),
         start=np.bincount(numbers[form.start > 0], form.start[form.start > 0], len(kept)),
         first_choice=offsets(counts[kept]),
-        choice_actions=form.choice_actions[choices],
-        transitions=Sparse(
-            offsets(lengths[choices]), numbers[matrix.indices[entries]], matrix.data[entries], len(kept)
-        ),
-        rewards=form.rewards[choices],
-        observations=observations,
-        entry_rewards=None if form.entry_rewards is None else form.entry_rewards[entries],
+        choice_actions=left(form.choice_actions, choices),
+        transitions=Sparse(offsets(lengths[choices]), targets, left(matrix.data, entries), len(kept)),
+        rewards=left(form.rewards, choices),
+        observations=form.observations and Observations((), left(form.observations.of_entry, entries)),
+        entry_rewards=None if form.entry_rewards is None else left(form.entry_rewards, entries),
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,9 +19,11 @@ from gamedsl.executor.paths import Paths
 from gamedsl.executor.states import leaves_of, require_within
 from gamedsl.executor.trees import NODE_BYTES, ProbePaths, TreePaths
 from gamedsl.forms.labels import Lazy
+from gamedsl.forms.sparse import ranges
 from gamedsl.forms.tree import CHANCE, LEAF, GameTree, Infosets
 from gamedsl.ir import conversion
 from gamedsl.ir.expressions import Variable
+from gamedsl.ir.keys import group
 from gamedsl.ir.models import Game, Model, Process
 from gamedsl.ir.types import INT, Leaves
 from gamedsl.ir.values import label
@@ -131,8 +132,8 @@ def assembled(paths: TreePaths, players: tuple[str, ...]) -> GameTree:
             chance[nodes] = born.chance
     paths.generations.clear()
     rank = np.cumsum(infoset == LEAF, dtype=np.int32) - 1
-    number = np.result_type(float, *(reward for _, rewards in paths.leaves for reward in rewards))
-    payoffs = np.zeros((len(players), rank[-1] + 1), number)
+    dtype = np.result_type(float, *(reward for _, rewards in paths.leaves for reward in rewards))
+    payoffs = np.zeros((len(players), rank[-1] + 1), dtype)
     for leaves, rewards in paths.leaves:
         for row, reward in zip(payoffs, rewards):
             row[rank[leaves]] = filled(reward, len(leaves))
@@ -154,22 +155,26 @@ def _infosets(knowledge: Knowledge) -> Infosets:
         return events[knowledge.menus[menu][0]][0]
 
     @cache
-    def names() -> np.ndarray:
-        stories = [" ".join(f"{name}={value}" for name, value in knowledge.percept(each)) for each in known.tolist()]
-        plain = [
-            (p, f"{story}: {choice(m)}" if story else choice(m))
-            for p, story, m in zip(players.tolist(), stories, menus.tolist())
+    def namesakes() -> np.ndarray:
+        """A rank from 1 among the situations that differ only in the options that were on offer; else 0."""
+        choices = np.unique([choice(menu) for menu in range(len(knowledge.menus))], return_inverse=True)[1]
+        stories = knowledge.stories(known)
+        same = group([players, choices[menus], stories[:, stories.any(axis=0)]])[0]
+        counts, ranks = np.bincount(same), np.empty(len(same), np.int64)
+        ranks[np.argsort(same, kind="stable")] = ranges(np.ones_like(counts), counts)
+        return ranks * (counts[same] > 1)
+
+    def names(at: np.ndarray) -> list[str]:
+        stories = (" ".join(f"{name}={value}" for name, value in story) for story in knowledge.percepts(known[at]))
+        return [
+            f"{story}: " * bool(story) + choice(menu) + f" #{rank}" * bool(rank)
+            for story, menu, rank in zip(stories, menus[at].tolist(), namesakes()[at].tolist())
         ]
-        totals, seen = Counter(plain), Counter[tuple[int, str]]()
-        # Two situations can differ only in the options that were on offer.
-        return np.array(
-            [f"{key[1]} #{seen.update([key]) or seen[key]}" if totals[key] > 1 else key[1] for key in plain], object
-        )
 
     return Infosets(
         players.astype(np.int32),
         np.diff(knowledge.first_option).astype(np.int32),
-        Lazy(len(known), lambda at: names()[at].tolist()),
+        Lazy(len(known), names),
         Lazy(len(known), lambda at: [options(menu) for menu in menus[at].tolist()]),
         Lazy(len(known), lambda at: [choice(menu) for menu in menus[at].tolist()]),
     )

@@ -17,6 +17,7 @@ from gamedsl.queries.result import Result
 from gamedsl.registry import METHODS, QUERIES, Method, NotApplicable, Traits, arguments_of
 
 GRACE_SECONDS = 2.0
+KINDS = {"security": "security game", "foreign": "value, which is no model"}
 
 # A shell sets this to hear of long work.
 progress_listener: ContextVar[Callable[[str], None] | None] = ContextVar("progress_listener", default=None)
@@ -90,11 +91,14 @@ def candidates(query: str, traits: Traits, arguments: Mapping[str, Any], wanted:
     fitting = [method for method in rows if method.applies(traits, arguments)]
     if not fitting:
         needs = "; or ".join(dict.fromkeys(method.needs for method in rows)) or "a `method`"
-        raise ModelError(f"{title} does not apply to this {traits.kind}", hint=f"it needs {needs}")
+        raise ModelError(
+            f"{title} does not apply to this {KINDS.get(traits.kind, traits.kind)}", hint=f"it needs {needs}"
+        )
     asked = {name for name, value in arguments.items() if value is not False}
     extra = {method: asked - {argument.name for argument in method.arguments} for method in fitting}
     if all(extra.values()):
-        names = " or ".join(f"`{name}`" for name in sorted(min(extra.values(), key=len)))
+        fewest = min(extra.values(), key=len)
+        names = " or ".join(f"`{name}`" for name in sorted(fewest))
         hint = "leave it out, or name a method that takes it"
         raise ModelError(f"{title} takes no {names} here", hint=hint)
     return [method for method in fitting if not extra[method]]

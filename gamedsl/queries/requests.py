@@ -106,7 +106,7 @@ class Reader:
                         raise ModelError(f"unknown name `{node.word}`", node[0].span, f"did you mean `{close}`?")
             return value_of(node, env, fractions)
         if node.word in self.results:
-            handle = Pending() if self.dry else self.results[node.word]()
+            handle: Any = Pending() if self.dry else self.results[node.word]()
         elif node.word in self.models:
             handle = self.models[node.word]()
         else:

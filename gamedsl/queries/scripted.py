@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -24,7 +24,6 @@ from gamedsl.semantics.modules import Definition
 from gamedsl.semantics.scopes import Bindings
 
 if TYPE_CHECKING:
-    from gamedsl.forms.dynamics import States
     from gamedsl.lowering.dynamics import ScriptDynamics
     from gamedsl.lowering.markov import Listing
     from gamedsl.lowering.priors import Prior
@@ -196,13 +195,6 @@ class ScriptedModel(Model):
             if horizon is None:
                 raise
             return listed(process, horizon, detailed).form  # a fault beyond the horizon is none
-
-    def listed_from(self, starts: Sequence[States], horizon: int | None = None) -> tuple[MarkovModel, list[np.ndarray]]:
-        """The model listed from its own start and from other states too, and where those stand in it."""
-        from gamedsl.lowering.processes import listed
-
-        listing = listed(self.process(), horizon, extra=starts)
-        return listing.form, listing.extra
 
     @cached_property
     def _quotient(self) -> Quotient | None:

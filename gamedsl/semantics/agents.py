@@ -54,7 +54,7 @@ def strategy(context: Context, passes: Passes, world: models.Model) -> models.St
     memory = context.declared(members)
     first, after = (
         context.script("start", start, memory, definition.span),
-        context.script("update", body, memory, update and update.span),
+        context.script("update", body, memory, (update or definition).span),
     )
     states = world.states if isinstance(world, models.Process) else ()
     visible = [each.variable for each in states if world.kind != "pomdp" or set(seats) <= set(each.seen_by)]

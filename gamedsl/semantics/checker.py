@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from gamedsl.diagnostics import ModelError, Source, Span
+from gamedsl.diagnostics import Diagnostic, ModelError, Source, Span
 from gamedsl.ir import models
 from gamedsl.ir.expressions import Expr
 from gamedsl.semantics import agents, declarations, expressions, functions, games, security
@@ -154,7 +154,7 @@ def _kind(definition: Definition) -> str:
 
 def _require_known_members(definition: Definition) -> None:
     kind = _kind(definition)
-    faults = []
+    faults: list[Diagnostic] = []
     for member in definition.members:
         if member.kind not in (*DECLARATIONS, *MEMBERS[kind]):
             homes = " or ".join(f"`{other}`" for other, own in MEMBERS.items() if member.kind in own)

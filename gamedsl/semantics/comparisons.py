@@ -37,8 +37,8 @@ def compare(operator: str, nodes: tuple[Node, Node], left: Expr, right: Expr, en
 def _membership(nodes: tuple[Node, Node], value: Expr, members: Expr, env: Env, span: Span) -> Expr:
     literal = nodes[1].kind == "members" and all(_is_symbol(item, env) for item in nodes[1].children)
     if literal and isinstance(members, Fixed) and members.domain.size == len(nodes[1].children):
-        items = [const(atom) for atom in to_python(members)]
-        items = [_spelt_as_in(node, item, nodes[0], value, env) for node, item in zip(nodes[1].children, items)]
+        atoms = map(const, to_python(members))
+        items = [_spelt_as_in(node, item, nodes[0], value, env) for node, item in zip(nodes[1].children, atoms)]
         members = env.unit.shapes.literal(items, nodes[1].span)
     held = members.type.member if isinstance(members.type, Set) else members.type
     _require_same_case(value.type, held.entry if isinstance(held, Array) else held, span)

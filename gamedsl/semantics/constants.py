@@ -29,7 +29,7 @@ def const(value: Any, span: Span | None = None) -> Const:
     """A Python value that is no set."""
     if isinstance(value, np.generic):
         value = value.item()
-    if isinstance(value, bool | np.bool_):
+    if isinstance(value, bool):
         return Const(Number("bool", value, value), (np.array([value]),), span=span)
     if isinstance(value, Integral):
         whole = int(value)
@@ -73,7 +73,7 @@ def _array(values: Any, span: Span | None) -> Const:
 
 def numbers(values: np.ndarray) -> tuple[Type, np.ndarray]:
     number = Number("bool", 0, 1) if values.dtype == bool else Number("real" if values.dtype.kind == "f" else "int")
-    leaf = values.astype(number.layout[0].dtype)
+    leaf: np.ndarray = values.astype(number.layout[0].dtype)
     return conversion.narrowed((leaf,), number), conversion.fractions(
         leaf
     ) if EXACT.get() and number.kind == "real" else leaf
@@ -84,10 +84,9 @@ def column_of(values: Sequence[Any], span: Span | None) -> tuple[Type, Leaves]:
     kinds = set(map(type, values))
     if kinds <= {str, Tagged, type(None)}:
         return Symbol(tuple(dict.fromkeys(values))), (codes_of(values),)
-    if kinds == {float} or (kinds == {int} and max(map(abs, values)) < 2**62):
-        if np.isfinite(array := np.array(values)).all():
-            entry, leaf = numbers(array)
-            return entry, (leaf,)
+    if (kinds == {float} and np.isfinite(values).all()) or (kinds == {int} and max(map(abs, values)) < 2**62):
+        entry, leaf = numbers(np.array(values))
+        return entry, (leaf,)
     distinct: dict[Any, int] = {}
     keys = [distinct.setdefault(v, len(distinct)) for v in values] if kinds <= {str, int, float, type(None)} else None
     entry, leaves = concatenated([const(value, span) for value in (values if keys is None else distinct)], span)

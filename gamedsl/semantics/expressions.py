@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
+from typing import Any
 
 from gamedsl.diagnostics import ModelError, did_you_mean
 from gamedsl.ir import expressions as ir
@@ -197,7 +198,7 @@ def _subscript(node: Node, env: Env) -> Expr:
     indices = [env.check(each) for each in node[1].children]
     whole_sets = all(isinstance(index, Fixed) for index in indices)
     key = op.pack(indices, node[1].span) if len(indices) > 1 else indices[0]
-    special = env.lookup(node[0].word, node[0].span) if node[0].kind == "variable" else None
+    special: Any = env.lookup(node[0].word, node[0].span) if node[0].kind == "variable" else None
     if hasattr(special, "at") and (value := special.at(key)):
         return value
     base, name = env.check(node[0]), f"the index set of `{node[0].written}`"
@@ -271,13 +272,10 @@ def _members(node: Node, env: Env) -> Expr:
 
 def _require_no_params_among_symbols(node: Node, env: Env) -> None:
     words = [(item, env.member(item.word)) for item in node.children if item.kind == "variable"]
-    new = [item.word for item, member in words if member is None and env.unit.symbols.get(item.word) is item]
+    first = [item.word for item, _ in words if env.unit.symbols.get(item.word) is item and item.word not in WORDS]
+    new = [word for word in first if env.lookup(word) is None]
     for item, member in words:
-        if (
-            member
-            and member.kind in ("param", "unknown")
-            and any(env.lookup(word) is None for word in new if word not in WORDS)
-        ):
+        if new and member and member.kind in ("param", "unknown"):
             message = f"`{item.word}` is a param, but it stands beside the new symbol `{new[0]}`"
             hint = f'rename the param at {member.span}, or write "{item.word}" in quotes for the symbol'
             raise ModelError(message, item.span, hint)

@@ -170,13 +170,12 @@ def _routes(call: Node, env: Env) -> Domain:
 
 def _graph(nodes: Domain, linked: Node, env: Env) -> Graph:
     function = env.lookup(linked.word, linked.span) if linked.kind == "variable" else None
-    arcs = None if isinstance(function, Deferred) else patterns.domain_of(linked, env, "the links")
-    if arcs is None:
+    if isinstance(function, Deferred):
         tail, head = (sets.over_domain(nodes, linked.span) for _ in range(2))
         test = op.truth(called(function, [tail.element, head.element], linked.span), linked.span)
         loops, ends = tail.loops + head.where(test).loops, [tail.position, head.position]
     else:
-        arc = sets.over_domain(arcs, linked.span)
+        arc = sets.over_domain(patterns.domain_of(linked, env, "the links"), linked.span)
         pair = op.plain(arc.element)
         if not isinstance(pair.type, Tuple) or len(pair.type.parts) != 2:
             raise ModelError("the links must be a def of two nodes, or a set of pairs", linked.span, "name a def")

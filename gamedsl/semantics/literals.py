@@ -40,9 +40,9 @@ def structured(node: Node, leaf: Callable[[Node], Any]) -> Any:
 def value_of(node: Node, env: Env, fractions: bool = False) -> Any:
     """Every unknown word is a symbol. With `fractions`, `1/3` stays exact."""
     member = env.member(node.word) if node.kind == "variable" else None
-    if node.kind == "variable" and (member.kind in ("def", "state", "decide") if member else env.home(node.word)):
-        if node.word not in ("Player", "everyone"):
-            return node.word
+    named = node.kind == "variable" and node.word not in ("Player", "everyone")
+    if named and (member.kind in ("def", "state", "decide") if member else env.home(node.word)):
+        return node.word
     kinds = {part.kind for part in node.walk()}
     exact = fractions and "SLASH" in kinds and kinds <= ARITHMETIC
     env.unit.lenient = True

@@ -190,10 +190,10 @@ def conditional(test: Expr, then: Expr, otherwise: Expr, span: Span | None) -> E
 def pack(parts: Sequence[Expr], span: Span | None) -> Expr:
     if len(known := [part for part in parts if isinstance(part, Const)]) == len(parts):
         return packed(known, span)
-    first = parts[0]
-    if isinstance(first, ir.Part) and isinstance(whole := first.whole.type, Tuple) and len(whole.parts) == len(parts):
-        if all(isinstance(p, ir.Part) and p.whole is first.whole and p.index == k for k, p in enumerate(parts)):
-            return first.whole
+    whole = parts[0].whole if isinstance(parts[0], ir.Part) else None
+    in_order = all(isinstance(p, ir.Part) and p.whole is whole and p.index == k for k, p in enumerate(parts))
+    if whole and in_order and isinstance(whole.type, Tuple) and len(whole.type.parts) == len(parts):
+        return whole
     return ir.Pack(Tuple(tuple(part.type for part in parts)), tuple(parts), span=span)
 
 

@@ -73,10 +73,11 @@ def _budgets(test: Expr, arrays: Power, array: Variable) -> Iterator[Budget]:
         return
     for (total, limit), at_most in zip((test.children, test.children[::-1]), ("<", ">")):
         total = total.value if isinstance(total, ir.Convert) else total
-        if isinstance(total, ir.Reduce) and total.operator == "sum" and isinstance(limit.type, Number):
-            if (terms := _terms(total.loops, total.body, arrays, array)) is not None:
-                low = -np.inf if operator[0] == at_most else limit.type.low
-                yield Budget(terms, low, limit.type.high if operator[0] in ("=", at_most) else np.inf)
+        if not (isinstance(total, ir.Reduce) and total.operator == "sum" and isinstance(limit.type, Number)):
+            continue
+        if (terms := _terms(total.loops, total.body, arrays, array)) is not None:
+            low = -np.inf if operator[0] == at_most else limit.type.low
+            yield Budget(terms, low, limit.type.high if operator[0] in ("=", at_most) else np.inf)
 
 
 def _terms(loops: tuple[ir.Loop, ...], body: Expr, arrays: Power, array: Variable) -> np.ndarray | None:

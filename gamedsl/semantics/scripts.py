@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from typing import Literal
 
 from gamedsl.diagnostics import ModelError, did_you_mean
 from gamedsl.ir import statements as ir
@@ -139,9 +140,9 @@ class ScriptChecker:
         test, names = self._head(node[0], env) or (const(True), {})
         with self.script.gathering() as body:
             self._statements(node[1].children, self._with(names, node, env))
-        if is_known(test, True) and not any(isinstance(each, ir.Stop) for each in ir.statements_in(tuple(body))):
-            if not env.unit.faults and not self.script.passes.again:
-                raise ModelError("this loop never ends", node[0].span, "add a `stop`, or a condition that turns false")
+        stops = any(isinstance(each, ir.Stop) for each in ir.statements_in(tuple(body)))
+        if is_known(test, True) and not (stops or env.unit.faults or self.script.passes.again):
+            raise ModelError("this loop never ends", node[0].span, "add a `stop`, or a condition that turns false")
         self.script.definite = None if is_known(test, True) else before
         self.script.block.append(ir.While(test, tuple(body), span=node.span))
 
@@ -160,7 +161,10 @@ class ScriptChecker:
 
     def _if(self, node: Node, env: Env) -> None:
         arms = [(node[0], node[1]), *((each[0], each[1]) for each in node[2:-1]), (None, node[-1])]
-        script, before, tests, blocks, afterwards = self.script, self._definite(), [], [], []
+        script, before = self.script, self._definite()
+        tests: list[Expr] = []
+        blocks: list[ir.Block] = []
+        afterwards: list[set[str]] = []
         decided = False
         for head, body in arms:
             script.definite = None if before is None else set(before)
@@ -174,8 +178,8 @@ class ScriptChecker:
                 self._statements(body.children if body else (), self._with(names, node, env))
             decided = is_known(test, True)
             tests, blocks = tests + [test] * (not decided), [*blocks, tuple(block)]
-            afterwards += [script.definite] * (script.definite is not None)
-        script.definite = set.intersection(*afterwards) if afterwards else None  # type: ignore[arg-type]
+            afterwards += [] if script.definite is None else [script.definite]
+        script.definite = set.intersection(*afterwards) if afterwards else None
         script.block += [ir.If(tuple(tests), tuple(blocks), span=node.span)] if tests else blocks[0]
 
     def _head(self, head: Node | None, env: Env, decided: bool = False) -> tuple[Expr, dict[str, Expr]] | None:
@@ -249,10 +253,10 @@ class ScriptChecker:
         held = self.script.fresh(place.name, options.type)
         later = self._repeated or self.kind == "step"
         loop, value = (options.each.loops[0], options.each.element) if options.each else (None, None)
-        told = "never" if not node[4] else "later" if later else "now"
+        told: Literal["never", "now", "later"] = "never" if not node[4] else "later" if later else "now"
         choice = ir.Choose(
             held.variable, place.name, players[0], options.among, loop, value, told, options.whole, span=node.span
-        )  # type: ignore[arg-type]
+        )
         self.script.block.append(choice)
         place.set(options.finish(held), node)
 
@@ -263,11 +267,12 @@ class ScriptChecker:
             raise ModelError("`observe` has no use in the step of a `game` or an `mdp`", node.span, hint)
         target = what[0] if what.kind in ("assign", "draw") else what
         if target is not what:
-            for name in names_of(target):
-                if name.word in script.states:
-                    hint = f"give what is observed a name of its own, as in `observe reading {'~' if what.kind == 'draw' else '='} ...`"
+            for word in names_of(target):
+                if word.word in script.states:
+                    sign = "~" if what.kind == "draw" else "="
+                    hint = f"give what is observed a name of its own, as in `observe reading {sign} ...`"
                     raise ModelError(
-                        f"this `observe` would overwrite the state variable `{name.word}`", name.span, hint
+                        f"this `observe` would overwrite the state variable `{word.word}`", word.span, hint
                     )
             getattr(self, f"_{what.kind}")(what, env, observed=True)
             env = replace(env, bound={k: v for k, v in env.bound.items() if k not in names_set(target)})

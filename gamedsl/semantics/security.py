@@ -96,7 +96,7 @@ def security(context: Context, passes: Passes) -> models.Security:
     with context.unit.reporting():
         coverage = _amount(context, "coverage", [target, *decided])
     with context.unit.reporting():
-        cost = _amount(context, "cost", decided + [cover] * (cover is not None and not decisions))  # type: ignore[list-item]
+        cost = _amount(context, "cost", decided or ([cover] if cover else []))
     with context.unit.reporting():
         response = _response(context, [*known, here, utility])
     _require_one_kind_of_deployment(context)

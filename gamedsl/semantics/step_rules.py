@@ -64,7 +64,7 @@ class StepRules:
         if event is not None:
             what = "an `observe`" if isinstance(event, ir.Observe) else "a draw"
             line = event.span.line if event.span else "?"
-            hint = "put the choices first; what must be drawn ahead of a choice is a state variable, drawn in the step before"
+            hint = "put the choices first; keep what must be known by then in the state, drawn a step earlier"
             raise ModelError(f"this choice can come after {what}, on line {line}", choice.span, hint)
         choosers = players_named(choice.player)
         for source in sorted(rests_on, key=lambda each: each.span.line if each.span else 0):

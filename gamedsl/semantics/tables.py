@@ -158,7 +158,7 @@ def _column(raw: RawTable, index: int) -> Column:
     of: Type
     leaves: Leaves
     if cells.kind == "text":
-        values = cells.values if cells.empty is None else np.where(cells.empty, None, cells.values)
+        values = cells.values if cells.empty is None else np.where(cells.empty, np.array(None), cells.values)
         of, leaves = column_of(values.tolist(), place(-1))
     else:
         of, leaf = numbers(cells.values)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from lark import UnexpectedInput
 
@@ -55,7 +56,7 @@ class Mistake(Exception):
 
 
 def explain(error: UnexpectedInput, text: str) -> Mistake:
-    token = getattr(error, "token", None)
+    token: Any = getattr(error, "token", None)
     expected = set(getattr(error, "accepts", None) or getattr(error, "allowed", None) or ())
     kind = token.type if token is not None else ""
     lines = text.split("\n")

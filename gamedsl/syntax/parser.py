@@ -93,7 +93,7 @@ def _parsed(text: str, start: str) -> Tree[Token]:
 
 
 def _node(item: Any, source: Source, depth: int) -> Node:
-    place = item if isinstance(item, Token) else item.meta
+    place: Any = item if isinstance(item, Token) else item.meta
     if getattr(place, "empty", False):
         return Node(str(item.data), (), Span(source, 1))
     span = Span(source, place.line, place.column, place.end_line, place.end_column)

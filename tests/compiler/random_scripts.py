@@ -42,7 +42,12 @@ class Writer:
                 lambda: both("sum(a)", python="sum(a.values())"),
                 lambda: both("len({})", self.members(depth - 1)),
                 lambda: self.over(depth, "sum({} for @ in {} if {})", self.number),
-                lambda: self.over(depth, "max({} for @ in {} + {{0}} if @ == 0 or {})", self.number, "max({} for @ in {} + [0] if @ == 0 or {})"),
+                lambda: self.over(
+                    depth,
+                    "max({} for @ in {} + {{0}} if @ == 0 or {})",
+                    self.number,
+                    "max({} for @ in {} + [0] if @ == 0 or {})",
+                ),
                 lambda: pick([both("a[{}]", n()), both("(6 // {})", n())]) if self.random.random() < 0.1 else n(),
             ]
         )()
@@ -97,7 +102,9 @@ class Writer:
 
     def statement(self, depth):
         kinds = ["set", "set", "put", "pair", "whole", "reward", "reward"] + ["observe"] * self.choices
-        kinds += (["draw"] * 2 + ["choose"] * 3 * self.choices) * (self.forks > 0) + ["if", "if", "for", "while"] * (depth > 0)
+        kinds += (["draw"] * 2 + ["choose"] * 3 * self.choices) * (self.forks > 0) + ["if", "if", "for", "while"] * (
+            depth > 0
+        )
         kind, name = self.random.choice(kinds), self.random.choice("xyz")
         self.forks -= kind in ("draw", "choose")
         return getattr(self, f"_{kind}")(name, depth)
@@ -122,7 +129,9 @@ class Writer:
         value = both("{} % 5", self.number(1))
         self.numbers.pop()
         if self.random.random() < 0.5:
-            return [f"a = [{value[0]} for {at} in 1..3]"], [("set", "a", f"{{{at}: {value[1]} for {at} in span(1, 3)}}")]
+            return [f"a = [{value[0]} for {at} in 1..3]"], [
+                ("set", "a", f"{{{at}: {value[1]} for {at} in span(1, 3)}}")
+            ]
         return [f"a[{at}] = {value[0]} for {at} in 1..3"], [("for", at, "span(1, 3)", [("put", "a", at, value[1])])]
 
     def _reward(self, name, depth):
@@ -150,7 +159,9 @@ class Writer:
     def _choose(self, name, depth):
         members, test, player, openly = self.members(0), self.test(1), self.player(), self.random.random() < 0.5
         options = f"[{name} for {name} in distinct({members[1]} + [0]) if {name} == 0 or {test[1]}]"
-        line = f"choose {name} in {members[0]} + {{0}} where {name} == 0 or {test[0]} by {player[0]}" + " openly" * openly
+        line = (
+            f"choose {name} in {members[0]} + {{0}} where {name} == 0 or {test[0]} by {player[0]}" + " openly" * openly
+        )
         return [line], [("choose", name, options, player[1], openly)]
 
     def _if(self, name, depth):

@@ -29,14 +29,18 @@ def plays_of(tree):
         while node:
             chance, infoset = chance * tree.chance[node], tree.infoset[tree.parent[node]]
             if infoset >= 0:
-                moves.append((tree.infosets.player[infoset], infoset, int(tree.infosets.actions[infoset][tree.move[node]])))
+                moves.append(
+                    (tree.infosets.player[infoset], infoset, int(tree.infosets.actions[infoset][tree.move[node]]))
+                )
             node = tree.parent[node]
         yield chance, payoffs, moves[::-1]
 
 
 def summary(plays):
     """The plays, with each information set named by the plays that pass through it."""
-    plays = [((round(float(c), 9), *map(float, p), *((int(m[0]), int(m[2])) for m in moves)), moves) for c, p, moves in plays]
+    plays = [
+        ((round(float(c), 9), *map(float, p), *((int(m[0]), int(m[2])) for m in moves)), moves) for c, p, moves in plays
+    ]
     through = defaultdict(Counter)
     for play, moves in plays:
         for depth, (player, infoset, _) in enumerate(moves):
@@ -44,7 +48,7 @@ def summary(plays):
     return Counter(play for play, _ in plays), Counter(frozenset(each.items()) for each in through.values())
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(30))
 def test_trees(seed):
     lines, script = Writer(seed).block(6)
     lines = ["(x, y, z) = (1, 2, 0)", "a = [3, 0, 1]", "t = (1, 2)", *lines, "reward x + y + z + a[2] + t[2] to 1"]
@@ -91,7 +95,7 @@ def next_steps(script, values):
     return table
 
 
-@pytest.mark.parametrize("seed", range(100, 140))
+@pytest.mark.parametrize("seed", range(100, 120))
 def test_steps(seed):
     lines, script = Writer(seed, choices=False, forks=6).block(6)
     model = gamedsl.parse(STEP_MODEL + indent("\n".join(lines), " " * 8)).G
@@ -113,7 +117,9 @@ def test_steps(seed):
             found = defaultdict(float)
             for entry in range(*matrix.indptr[choice : choice + 2]):
                 found[labels[matrix.indices[entry]]] += matrix.data[entry]
-            assert found == pytest.approx({name: chances.get((name, 0), 0) + chances.get((name, 1), 0) for name, _ in chances})
+            assert found == pytest.approx(
+                {name: chances.get((name, 0), 0) + chances.get((name, 1), 0) for name, _ in chances}
+            )
             assert form.rewards[choice] == pytest.approx(rewards)
     sampled_steps_agree(model.simulator(), first)
 

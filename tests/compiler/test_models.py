@@ -152,12 +152,16 @@ def test_sweeping_all_states_ignores_faults_that_cannot_be_reached(largest, monk
 
 
 def test_a_horizon_bounds_a_model_without_end():
-    model = gamedsl.parse("mdp M:\n    state x in 0..3 = 0\n    horizon 3\n    step:\n        x += 1\n        reward x").M
+    model = gamedsl.parse(
+        "mdp M:\n    state x in 0..3 = 0\n    horizon 3\n    step:\n        x += 1\n        reward x"
+    ).M
     assert gamedsl.plan(model).value == pytest.approx(6)
 
 
 def test_real_states_are_listed_if_no_real_is_drawn():
-    text = "mdp M:\n    state x in real(0, 1) = 1\n    step:\n        x /= 2\n        reward x\n        if x < 0.2: stop"
+    text = (
+        "mdp M:\n    state x in real(0, 1) = 1\n    step:\n        x /= 2\n        reward x\n        if x < 0.2: stop"
+    )
     assert gamedsl.plan(gamedsl.parse(text).M).value == pytest.approx(0.875)
 
 
@@ -223,3 +227,8 @@ def test_a_users_text_never_becomes_code():
     model = gamedsl.parse(text).G
     assert model.game().payoffs.tolist() == [[0, 1]]
     compile(model.numpy_source(), "generated", "exec")
+
+
+def test_situations_that_differ_only_in_their_options_have_names_of_their_own():
+    text = "game G:\n    play:\n        n ~ uniform(2..3)\n        observe y = 0\n        choose x in 1..n"
+    assert list(gamedsl.parse(text).G.form().infosets.names) == ["y=0: x #1", "y=0: x #2"]
