@@ -1,6 +1,7 @@
 """Draws the findings of docs/interactive.md: python examples/interactive_findings.py FOLDER"""
 
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from gamedsl.plots.canvas import COLORS, canvas
 HERE = Path(__file__).parent
 
 
-def tiger_company(points=21, horizons=(2, 3, 4)):
+def tiger_company(points=15, horizons=(2, 3, 4)):
     wary, beliefs = gamedsl.load(HERE / "tiger_company.game").Wary, np.linspace(0, 1, points)
     title = "The value of i's belief, beside an agent who plans as if alone"
     figure, panels = canvas(title, columns=3, size=(11, 3.6), sharey=True)
@@ -23,11 +24,11 @@ def tiger_company(points=21, horizons=(2, 3, 4)):
                 axes.plot(beliefs, values, style, color=COLORS[color], label=f"{horizon} steps, {who}")
         axes.set(title=name, xlabel="i's chance that the tiger is left")
     panels[0].set_ylabel("value")
-    panels[-1].legend(frameon=False, fontsize=7, loc="upper center")
+    panels[0].legend(frameon=False, fontsize=7, loc="upper center")
     return figure
 
 
-def other_as_noise(horizons=range(3, 10), runs=200_000):
+def other_as_noise(horizons=range(3, 10), runs=100_000):
     file = gamedsl.load(HERE / "other_as_noise.game")
     figure, axes = canvas("Modelling the other agent pays")
     for name, belief in {"i models j as a planner": file.Wary(informed=0), "i takes j for noise": file.Naive}.items():
@@ -39,7 +40,7 @@ def other_as_noise(horizons=range(3, 10), runs=200_000):
     return figure
 
 
-def maintenance(horizons=range(1, 15)):
+def maintenance(horizons=range(4, 41, 4)):
     file = gamedsl.parse("import std.maintenance")
     figure, axes = canvas("A shared machine")
     for name, belief in {"alone": file.New, "with a partner": file.Partner, "at level 2": file.Foreman}.items():
@@ -53,33 +54,37 @@ def following(**params):
     return gamedsl.plan(gamedsl.parse("import std.follow_leader").Follower(**params), horizon=4).plot()
 
 
-def sampling(particles=(10, 30, 100, 300, 1000, 3000), branches=(1, 2, 3, 4), seeds=5, horizon=8):
+def sampling(particles=(10, 100, 1000), branches=(1, 2, 3), seeds=2):
     tigers, machine = gamedsl.parse("import std.two_tigers"), gamedsl.parse("import std.maintenance")
-    beliefs = {
-        "tiger, level 1": tigers.Unsure,
-        "tiger, level 2": tigers.Shrewd,
-        "machine, level 1": machine.Partner,
-        "machine, level 2": machine.Foreman,
+    problems = {
+        "tiger, level 1, 7 steps": (tigers.Unsure, 7),
+        "tiger, level 2, 7 steps": (tigers.Shrewd, 7),
+        "machine, level 1, 16 steps": (machine.Partner, 16),
+        "machine, level 2, 16 steps": (machine.Foreman, 16),
     }
-    figure, panels = canvas(f"Sampled plans of {horizon} steps; dashes are exact", 2, 2, (9, 6), sharex="col")
-    for color, (name, belief) in enumerate(beliefs.items()):
-        exact = gamedsl.plan(belief, horizon=horizon)
-        for (quality, time), (argument, sizes) in zip(panels.T, {"particles": particles, "branches": branches}.items()):
-            worth, seconds = np.transpose([measured(belief, horizon, seeds, {argument: size}) for size in sizes])
-            for axes, sampled, truth in ((quality, worth, exact.value), (time, seconds, exact.seconds)):
-                axes.plot(sizes, sampled, marker="o", color=COLORS[color], label=name)
-                axes.axhline(truth, color=COLORS[color], linestyle="--", linewidth=1)
-            time.set(xlabel=argument, yscale="log")
+    figure, panels = canvas("Sampled plans; the dashes are the exact ones", 2, 2, (9, 6), sharex="col", sharey="row")
+    for color, (name, problem) in zip(COLORS, problems.items()):
+        exact = measured(*problem, [0], {})
+        for column, (argument, sizes) in zip(panels.T, {"particles": particles, "branches": branches}.items()):
+            curves = np.transpose([measured(*problem, range(seeds), {argument: size}) for size in sizes])
+            for axes, curve, truth in zip(column, curves, exact):
+                axes.plot(sizes, curve, marker="o", color=color, label=name)
+                axes.axhline(truth, color=color, linestyle="--", linewidth=1)
+            column[1].set_xlabel(argument)
     panels[0, 0].set(xscale="log", ylabel="what the plan is really worth")
-    panels[1, 0].set_ylabel("seconds for 8 searches")
+    panels[1, 0].set(yscale="log", ylabel="CPU seconds a search")
     panels[1, 1].set_xticks(branches)
     panels[0, 1].legend(frameon=False, fontsize=8)
     return figure
 
 
 def measured(belief, horizon, seeds, draws):
-    plans = [gamedsl.plan(belief, horizon=horizon, seed=seed, compare=True, **draws) for seed in range(seeds)]
-    return np.mean([plan.worth for plan in plans]), gamedsl.plan(belief, horizon=horizon, seed=0, **draws).seconds
+    """The mean worth of the plans, and the time of one of the 8 searches that a sampled query makes."""
+    plans = [gamedsl.plan(belief, horizon=horizon, seed=seed, compare=bool(draws), **draws) for seed in seeds]
+    started = time.process_time()
+    gamedsl.plan(belief, horizon=horizon, seed=0, **draws)
+    seconds = (time.process_time() - started) / (8 if draws else 1)
+    return np.mean([plan.worth if draws else plan.value for plan in plans]), seconds
 
 
 def grain_of_truth():
@@ -96,7 +101,7 @@ FINDINGS = {
     "tiger_company": tiger_company,
     "other_as_noise": other_as_noise,
     "shared_machine": maintenance,
-    "follow_always": lambda: following(stays=1, accuracy=0.99),
+    "follow_always": lambda: following(stays=0.99, accuracy=0.99),
     "follow_if_sure": following,
     "sampled_plans": sampling,
     "grain_of_truth": grain_of_truth,

@@ -123,8 +123,12 @@ def unfold(
     shape = (int(prior.owner.max()) + 1, len(rows.state))
     require_memory(8.0 * shape[0] * shape[1], "the beliefs that are ascribed", hint=SMALLER)
     starts = _summed(prior.owner, kind, prior.chance, shape)
-    steps, size = [], 0.0
+    steps: list[Stage] = []
+    size = 0.0
     for time in range(horizon):
+        if steps and not crowds and np.array_equal(steps[-1].states, rows.state):  # alone, and nothing new is reached
+            steps.append(steps[-1] if aftermath or time < horizon - 1 else replace(steps[-1], blocks=[]))
+            continue
         row, choice, chance = choices(world, crowds, time, rows, viewpoint)
         action, shape = viewpoint.of_choice[choice], (len(rows.state), actions)
         rewards = _summed(row, action, chance * pay[choice], shape)

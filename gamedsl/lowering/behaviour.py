@@ -36,16 +36,20 @@ class Behaviour:
 
     def crowd(self, horizon: int) -> Crowd:
         states, memory, size = self._states, self._memory, len(self.origin)
-        acts, moves, nodes, waiting = [], [], [], []
+        layers, moves, steady = [], [], False
         for time in range(horizon):
-            require_memory(400.0 * size * (time + 1), f"the memories of {self.viewpoint.name}")
-            outcomes = self.world.expand(states, None, True) if size else None
-            chances = self._chances(time, states, memory, size, outcomes)
-            first, node = distinct(_marks(memory, size) + fingerprints(chances))
-            nodes.append(node)
-            acts.append(self._in_viewpoint(chances[first]))
-            states, memory, size, edges = self._advance(time, states, memory, outcomes, chances, node)
-            waiting.append(edges)
+            if not steady:
+                require_memory(400.0 * size * (time + 1), f"the memories of {self.viewpoint.name}")
+                outcomes = self.world.expand(states, None, True) if size else None
+                chances = self._chances(time, states, memory, size, outcomes)
+                first, node = distinct(_marks(memory, size) + fingerprints(chances))
+                before = [np.array(size), *states.values(), *memory.values()]
+                states, memory, size, edges = self._advance(time, states, memory, outcomes, chances, node)
+                after = [np.array(size), *states.values(), *memory.values()]
+                steady = not self.seat.reads_time and all(map(np.array_equal, before, after))
+                layer = node, self._in_viewpoint(chances[first]), edges
+            layers.append(layer)
+        nodes, acts, waiting = map(list, zip(*layers))
         for time, (row, target, chance) in enumerate(waiting):
             later, width = (nodes[time + 1], len(acts[time + 1])) if time + 1 < horizon else (np.zeros(size, int), 1)
             shape = (len(acts[time]) * self.viewpoint.branches, width)

@@ -20,7 +20,7 @@ def draw_plans(
     title: str, plans: Mapping[str, Outline], beliefs: Mapping[str, Chances] | None = None, caption: str = ""
 ) -> Any:
     """A policy tree for each player and, below them, a panel for each of the `beliefs` over time."""
-    panels = dict(list((beliefs or {}).items())[:3])
+    panels = dict(_telling(beliefs or {})[:3])
     depth = max(node["step"] for nodes in plans.values() for node in nodes)
     heights = [0.8 + 0.62 * max(np.bincount([node["step"] for node in nodes])) for nodes in plans.values()]
     heights += [2.8] * bool(panels)
@@ -57,7 +57,8 @@ def _tree(axes: Any, player: str, nodes: Outline, actions: Sequence[str]) -> Non
         for condition, child in node["next"].items():
             axes.plot([x, x + 1], [y, places[child][1]], color="#BBBBBB", linewidth=0.6 + 2 * node["chance"], zorder=1)
             if condition != "always" and len(condition) <= LONGEST_CONDITION:
-                at = (x + 0.44, y + 0.44 * (places[child][1] - y))
+                along = 0.62 if node["step"] == 1 else 0.36  # clear of the point where edges cross
+                at = (x + along, y + along * (places[child][1] - y))
                 backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.4, "alpha": 0.8}
                 axes.text(*at, condition.replace(", ", "\n"), fontsize=6.5, ha="center", va="center", bbox=backing)
         color = COLORS[actions.index(node["action"]) % (len(COLORS) - 1)]
@@ -73,7 +74,7 @@ def _tree(axes: Any, player: str, nodes: Outline, actions: Sequence[str]) -> Non
 
 
 def draw_history(title: str, beliefs: Mapping[str, Chances]) -> Any:
-    shown = list(beliefs.items())[:MOST_PANELS]
+    shown = _telling(beliefs)[:MOST_PANELS]
     columns = min(3, len(shown))
     figure, grid = canvas(title, -(-len(shown) // columns), columns, squeeze=False)
     for axes, (name, history) in zip(grid.flat, shown):
@@ -81,6 +82,12 @@ def draw_history(title: str, beliefs: Mapping[str, Chances]) -> Any:
     for spare in grid.flat[len(shown) :]:
         spare.remove()
     return figure
+
+
+def _telling(beliefs: Mapping[str, Chances]) -> list[tuple[str, Chances]]:
+    """Those that are not sure of one value throughout, if there are any."""
+    unsure = [(name, history) for name, history in beliefs.items() if len(set().union(*history)) > 1]
+    return unsure or list(beliefs.items())
 
 
 def _over_time(axes: Any, name: str, history: Chances) -> None:

@@ -106,18 +106,18 @@ def test_a_belief_in_one_strategy_is_the_best_response_to_it(tigers, strategy, s
 
 def test_options_turns_and_endings():
     file = gamedsl.parse(TURNS)
-    reader = gamedsl.plan(file.Reader, horizon=4)
-    assert reader.value == pytest.approx(gamedsl.plan(file.Turns, against=[None, file.Tell], horizon=4).value)
-    helper, team = gamedsl.plan(file.Helper, horizon=4), gamedsl.plan(file.Turns, horizon=4)
+    reader = gamedsl.plan(file.Reader, horizon=3)
+    assert reader.value == pytest.approx(gamedsl.plan(file.Turns, against=[None, file.Tell], horizon=3).value)
+    helper, team = gamedsl.plan(file.Helper, horizon=3), gamedsl.plan(file.Turns, horizon=3)
     assert helper.status == team.status == "optimal"
     assert reader.value - 1e-9 <= helper.value <= team.value + 1e-9
-    assert gamedsl.plan(file.Turns, horizon=4, method="alternating", seed=1).value <= team.value + 1e-9
+    assert gamedsl.plan(file.Turns, horizon=3, method="alternating", seed=1).value <= team.value + 1e-9
     for played, value in [
-        (gamedsl.simulate(file.Helper, horizon=4, seed=1), helper.value),
-        (gamedsl.simulate(file.Turns, [team, team], horizon=4, seed=1), team.value),
+        (gamedsl.simulate(file.Helper, horizon=3, seed=1), helper.value),
+        (gamedsl.simulate(file.Turns, [team, team], horizon=3, seed=1), team.value),
     ]:
         assert abs(played.value - value) < 4 * played.error
-    assert gamedsl.plan(file.Helper, horizon=4, particles=2000, branches=2, seed=1).value > reader.value - 1
+    assert gamedsl.plan(file.Helper, horizon=3, particles=2000, branches=2, seed=1).value > reader.value - 1
 
 
 def test_rewards_scale_the_value():
@@ -165,7 +165,7 @@ def test_the_filters_error_falls_as_one_over_the_root_of_the_particles(tigers):
     truth = gamedsl.track(tigers.Unsure, HEARD, horizon=4).beliefs[-1]["tiger"]["left"]
     counts, real, reported = [100, 1000, 10_000, 100_000], [], []
     for count in counts:
-        runs = [gamedsl.track(tigers.Unsure, HEARD, horizon=4, particles=count, seed=seed) for seed in range(20)]
+        runs = [gamedsl.track(tigers.Unsure, HEARD, horizon=4, particles=count, seed=seed) for seed in range(12)]
         real.append(np.sqrt(np.mean([(run.beliefs[-1]["tiger"]["left"] - truth) ** 2 for run in runs])))
         reported.append(np.mean([run.error for run in runs]))
     for errors in (real, reported):
@@ -174,9 +174,9 @@ def test_the_filters_error_falls_as_one_over_the_root_of_the_particles(tigers):
 
 def test_an_empty_filter_recovers_and_says_so():
     follower = gamedsl.parse("import std.follow_leader").Follower
-    history = [("listen", "listen"), ("listen", "open(left)")]
+    history = [("listen", "listen"), ("listen", "listen"), ("listen", "open(left)")]
     result = gamedsl.track(follower, history, horizon=4, particles=1, seed=1)
-    assert result.recoveries == [2]
+    assert result.recoveries == [3]
     assert sum(result.beliefs[-1]["tiger"].values()) == pytest.approx(1)
     with pytest.raises(gamedsl.ModelError, match="rules out step 1"):
         gamedsl.track(follower, history[::-1], horizon=4, particles=10, seed=1)

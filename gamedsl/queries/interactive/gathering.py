@@ -88,14 +88,15 @@ class Gathering:
             return self._held[key]
         if key in map(key_of, path) or len(path) > DEEPEST_LEVEL:
             raise _endless((*path, belief))
-        if len(self._held) > MOST_BELIEFS:
-            highest, hint = (*path, belief)[0], "ascribe fewer models, or use fewer particles"
-            raise TooBig(f"{highest.name} ascribes more than {MOST_BELIEFS:,} beliefs", highest.span, hint)
         if self.particles and self.rng:
             draws = self.listings.sampled(belief, self.particles, self.rng, whole_if_alone=bool(path))
         else:
             draws = self.listings.prior(belief)
-        levels = [self._visit(model, (*path, belief)).level for _, model, _ in draws.ascriptions() if is_belief(model)]
+        below = {key_of(model): model for _, model, _ in draws.ascriptions() if is_belief(model)}
+        if len(self._held) + len(below) > MOST_BELIEFS:
+            highest, hint = (*path, belief)[0], "ascribe fewer models, or use fewer particles"
+            raise TooBig(f"{highest.name} ascribes more than {MOST_BELIEFS:,} beliefs", highest.span, hint)
+        levels = [self._visit(model, (*path, belief)).level for model in below.values()]
         self._held[key] = Held(belief, draws, 1 + max(levels, default=0) if draws.ascribed else 0)
         return self._held[key]
 

@@ -57,10 +57,17 @@ def _condition(percepts: Sequence[Percept], possible: Sequence[Percept]) -> str:
     """What tells these percepts from the other possible ones."""
     if len(percepts) == len(possible):
         return "always"
-    shared = tuple(pair for pair in percepts[0] if all(pair in percept for percept in percepts))
-    if sum(set(shared) <= set(percept) for percept in possible) == len(percepts):
-        return percept_label(shared)
-    return " or ".join(f"({percept_label(p)})" if len(percepts) > 1 else percept_label(p) for p in percepts)
+    tests, left = [], list(map(dict, possible))
+    for name in dict.fromkeys(name for percept in possible for name, _ in percept):
+        values = list(dict.fromkeys(dict(percept).get(name, "none") for percept in percepts))
+        if others := list(
+            dict.fromkeys(seen.get(name, "none") for seen in left if seen.get(name, "none") not in values)
+        ):
+            tests.append(f"{name}!={others[0]}" if len(others) == 1 < len(values) else f"{name}={'|'.join(values)}")
+            left = [seen for seen in left if seen.get(name, "none") in values]
+    if len(left) == len(percepts):
+        return ", ".join(tests)
+    return " or ".join(f"({percept_label(percept)})" for percept in percepts)
 
 
 def outline_table(player: str, nodes: Outline) -> Table:

@@ -22,6 +22,8 @@ from gamedsl.queries.result import Result, Table
 from gamedsl.solvers.interactive.filtering import FILTERS, Event
 from gamedsl.solvers.interactive.nested import Nest, Solved
 
+MANY_BELIEFS = 500  # each is compiled, so a search that ascribes more is run only twice
+
 
 class Attempt:
     """One solution of a belief and of all that it ascribes."""
@@ -93,19 +95,21 @@ def belief_seat(belief: Any, horizon: int | None, effort: Effort) -> Seat:
 def _sampled(
     belief: Any, effort: Effort, horizon: Any, discount: Any, particles: int | None, branches: Any, compare: bool
 ) -> Result:
-    """Repeats the search with fresh draws while time allows, and keeps the plan that earns most.
+    """Repeats the search with fresh draws while time allows.
 
     A tree's own value favours the actions that were lucky in its draws, so `value` is what the plans earn instead.
     """
     branches = None if branches is None else whole("branches", branches, 1)
-    listings, values, searched, best = Listings(horizon), [], [], None
+    listings, attempts, repeats = Listings(horizon), list[Attempt](), FILTERS
     truth = Attempt(belief, Gathering([belief], listings), effort, horizon, discount) if compare else None
-    while best is None or (len(values) < FILTERS and not effort.expired()):
+    while not attempts or (len(attempts) < repeats and not effort.expired()):
         gathering = Gathering([belief], listings, particles, effort.rng)
-        attempt = Attempt(belief, gathering, effort, horizon, discount, particles, branches)
-        values.append(attempt.worth())
-        searched.append(attempt.searched)
-        best = attempt if best is None or values[-1] == max(values) else best
+        attempts.append(Attempt(belief, gathering, effort, horizon, discount, particles, branches))
+        repeats = 2 if len(attempts) == 1 and listings.beliefs > MANY_BELIEFS else repeats
+    values, searched = np.array([each.worth() for each in attempts]), [each.searched for each in attempts]
+    # Where each plan is judged in a sampled model, the one that seems best only had the luckiest draws.
+    judged_exactly = not particles and attempts[0].nest.exact
+    best = attempts[values.argmax() if judged_exactly else np.abs(values - np.median(values)).argmin()]
     error = float(np.std(values, ddof=1)) / len(values) ** 0.5 if len(values) > 1 else None
     result = Result("estimate", float(np.mean(values)), error=error, details={"look_ahead": float(np.mean(searched))})
     means = [
@@ -116,6 +120,8 @@ def _sampled(
         f"The value is what the plans of {len(values)} searches earn on average, with "
         f"{' and '.join(filter(None, means))}. The sampled trees themselves put it at {result.look_ahead:.4g}."
     )
+    if not best.nest.exact:
+        result.notes.append("The modelled agents' plans are approximate too, and the error leaves out that bias.")
     if particles and not branches and best.model.level == 1:
         span = float(np.ptp(best.viewpoint.world.rewards[:, best.viewpoint.player]))
         result.details["bound"] = bound = particle_bound(span, best.depth.steps, best.depth.discount, particles)

@@ -119,6 +119,11 @@ class Listings:
         self._worlds: dict[Hashable, World] = {}
         self._priors: dict[Hashable, Draws | TooBig] = {}
 
+    @property
+    def beliefs(self) -> int:
+        """How many have been compiled."""
+        return len(self._priors)
+
     def world(self, model: ScriptedModel) -> World:
         """One for all the handles whose params have the same values, whether or not those were given."""
         if (key := key_of(model)) not in self._worlds:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
 
 import numpy as np
 
@@ -11,8 +12,11 @@ from gamedsl.forms.stages import Stages, unfold
 from gamedsl.forms.team import Team
 from gamedsl.forms.viewpoint import Translation
 from gamedsl.solvers.interactive.crowds import crowd_of, smallest
-from gamedsl.solvers.interactive.lookahead import TIE, Sampling
-from gamedsl.solvers.interactive.search import FIRST_WIDTH, Goal, search
+from gamedsl.solvers.interactive.lookahead import TIE, Goal, Sampling
+from gamedsl.solvers.interactive.search import FIRST_WIDTH, search
+
+SHORT_HORIZONS = (1, 2, 3, 4)
+SHORT_CLIMBS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +39,23 @@ class Alternation:
         prior, shares = team.prior(team.openings[:, player], others)
         return unfold(team.members[player], crowds, prior, team.horizon, team.world.discount), shares
 
-    def climb(self) -> JointPlan:
-        """From random plans, until no member finds a better response."""
+    def opening(self) -> JointPlan:
+        """A first plan. Over a long horizon, repeating a good short one is a far better start than chance."""
+        world, horizon = self.team.world, self.team.horizon
+        if horizon <= max(SHORT_HORIZONS) + 1:
+            return self.climb()
+        rates = {}
+        for steps in SHORT_HORIZONS:
+            short = Alternation(Team(world, steps), self.effort)
+            best = max((short.climb() for _ in range(SHORT_CLIMBS)), key=lambda found: found.value)
+            rates[best] = best.value / sum(world.discount**time for time in range(steps))
+        plans = max(rates, key=rates.__getitem__).plans
+        return self.climb([self._guarded(_repeated(plan, horizon), player) for player, plan in enumerate(plans)])
+
+    def climb(self, start: Sequence[Plan] = ()) -> JointPlan:
+        """From given or random plans, until no member finds a better response."""
         players = len(self.team.members)
-        plans = [self._reflexes(player) for player in range(players)]
+        plans = list(start) or [self._reflexes(player) for player in range(players)]
         player, value, settled = int(self.effort.rng.integers(players)), -np.inf, 0
         while settled < players and not (self.effort.expired() and value > -np.inf):
             stages, shares = self.faced(plans, player)
@@ -83,3 +100,9 @@ class Alternation:
             follow.append(np.vstack([np.where(allowed, links, fallback[0] + len(later)), fallback + len(later)]))
         follow.append(np.vstack([plan.follow[-1], reflexes.follow[-1]]))
         return Plan(plan.roots, [np.vstack(pair) for pair in zip(plan.acts, reflexes.acts)], follow)
+
+
+def _repeated(plan: Plan, horizon: int) -> Plan:
+    follow = [*plan.follow[:-1], np.full_like(plan.follow[-1], plan.roots[0])]
+    acts, links = (list(islice(cycle(layers), horizon)) for layers in (plan.acts, follow))
+    return Plan(plan.roots, acts, [*links[:-1], np.zeros_like(links[-1])])

@@ -18,8 +18,8 @@ from gamedsl.forms.team import Team
 from gamedsl.solvers.interactive.alternating import Alternation, JointPlan
 from gamedsl.solvers.interactive.envelopes import ceilings
 from gamedsl.solvers.interactive.joint_rules import promising_rules
-from gamedsl.solvers.interactive.lookahead import TIE, Layer, Sampling, Tree, row_maxima
-from gamedsl.solvers.interactive.search import Goal, search
+from gamedsl.solvers.interactive.lookahead import TIE, Goal, Layer, Sampling, Tree, row_maxima
+from gamedsl.solvers.interactive.search import search
 
 WIDEST_EDGES = 2**22
 RULE_CELLS = 2**26
@@ -45,7 +45,7 @@ class JointSearch:
         self.team, self.effort, self.pooled = team, effort, team.pooled
         self.gap = max(gap, TIE * self.pooled.stages.scale)
         self.alternation = Alternation(team, effort)
-        self.best, self.upper, self.stale, self.restarts = self.alternation.climb(), np.inf, 0, 1
+        self.best, self.upper, self.stale, self.restarts = self.alternation.opening(), np.inf, 0, 1
         self.met: dict[tuple[int, int], float] = {}
 
     def restart(self) -> None:
@@ -57,9 +57,12 @@ class JointSearch:
 
     def alternate(self) -> None:
         """Restarts best responses until they stop finding better plans."""
-        if self.upper == np.inf:
-            goal = Goal(self.effort.expired, self.gap, widest=WIDEST_EDGES / 64 / self.pooled.stages.viewpoint.branches)
-            self.upper = float(self.pooled.shares @ search(self.pooled.stages, goal, Sampling(self.effort.rng)).values)
+        stages, shares = self.pooled.stages, self.pooled.shares
+        if self.effort.expired():
+            self.upper = float(shares @ row_maxima(ceilings(stages)[0].at(stages.starts)))
+        else:
+            goal = Goal(self.effort.expired, self.gap, widest=1 + WIDEST_EDGES // 64 // (1 + stages.viewpoint.branches))
+            self.upper = float(shares @ search(stages, goal, Sampling(self.effort.rng)).values)
         while self.stale < PATIENCE and self.upper - self.best.value > self.gap and not self.effort.expired():
             self.restart()
 
@@ -67,7 +70,8 @@ class JointSearch:
         """Searches all joint plans, unless the beliefs that bound them are too many to list."""
         stages = self.pooled.stages
         width = WIDEST_EDGES // max(1, stages.viewpoint.branches) // max(1, len(stages.steps) // 4)
-        tree = Tree(stages, ceilings(stages), None, width, Sampling(self.effort.rng), None, self.effort.expired)
+        draws = Sampling(self.effort.rng)
+        tree = Tree(stages, ceilings(stages), None, width, draws, Goal(self.effort.expired), whole_or_none=True)
         if not tree.whole:
             return False
         self.layers = tree.layers
@@ -123,7 +127,8 @@ class JointSearch:
             return
         self.met[time, mark] = earned
         weights, last = self.team.world.discount**time * cases.chance, time == len(self.layers) - 1
-        payoffs = (weights[:, None] * self.layers[time].worth[cases.node]).reshape(-1, *shape)
+        worst = -3 * self.pooled.stages.scale * self.team.horizon  # a barred action's own cost would drown the rest
+        payoffs = (weights[:, None] * np.maximum(self.layers[time].worth[cases.node], worst)).reshape(-1, *shape)
         for found in promising_rules(cases.types, payoffs, lambda: self.best.value + self.gap - earned, last):
             if found is None:
                 yield None
@@ -132,10 +137,9 @@ class JointSearch:
             action = np.ravel_multi_index([actions[types] for actions, types in zip(rule, cases.types.T)], shape)
             total = earned + float(weights @ self.pay[time][cases.node, action])
             after, links = self._advance(time, cases, action)
-            if after is None:
+            if after is None and total > self.best.value:
                 self.best = JointPlan(total, self._plans((*trail, (rule, links))))
-            else:
-                yield after, total, (*trail, (rule, links))
+            yield None if after is None else (after, total, (*trail, (rule, links)))
 
     def _advance(
         self, time: int, cases: Cases, action: np.ndarray

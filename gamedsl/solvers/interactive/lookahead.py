@@ -19,6 +19,7 @@ from gamedsl.solvers.interactive.envelopes import Ceiling, Floor
 TIE = 1e-10  # values this close, as a share of the largest reward, are equal
 SIDE_ACTIONS = 0.2  # how much the search cares for an action that the known plan does not play
 HURRIED_WIDTH = 8
+UNLIMITED = 2**62
 NONE = np.zeros(0, np.int64)
 
 
@@ -27,6 +28,19 @@ class Sampling:
     rng: np.random.Generator
     particles: int | None = None
     branches: int | None = None
+
+
+@dataclass(frozen=True)
+class Goal:
+    """A modelled agent, which has `surprises`, needs all its best actions. Any other needs a plan within `gap`.
+
+    `surprises` marks the columns of a plan that another world may call for, though the agent rules them out.
+    """
+
+    hurried: Callable[[], bool]
+    gap: float = 0.0
+    surprises: np.ndarray | None = None
+    widest: int = UNLIMITED
 
 
 @dataclass(eq=False)
@@ -45,10 +59,7 @@ class Layer:
 
 
 class Tree:
-    """It has a layer for each `ceiling`, the last of which is exact.
-
-    `surprises` marks the columns of a plan that another world may call for, though the agent rules them out.
-    """
+    """It has a layer for each `ceiling`, the last of which is exact, and opens at most `width` nodes of each."""
 
     def __init__(
         self,
@@ -57,10 +68,10 @@ class Tree:
         floor: Floor | None,
         width: int,
         sampling: Sampling,
-        surprises: np.ndarray | None,
-        hurried: Callable[[], bool],
+        goal: Goal,
+        whole_or_none: bool = False,
     ) -> None:
-        self.stages, self.sampling, self.surprises = stages, sampling, surprises
+        self.stages, self.sampling, self.surprises = stages, sampling, goal.surprises
         self.tie = TIE * stages.scale
         self.whole = True  # every action that may be best was opened
         self.narrowed = False  # some node was left closed
@@ -73,7 +84,9 @@ class Tree:
             layer, action = self._bounded(time, beliefs, reach, ceiling[time], floor)
             fitting = self._fitting(time, room)
             self.full |= fitting < min(width, len(beliefs))
-            self._narrow(layer, min(width, fitting, HURRIED_WIDTH if hurried() else width))
+            self._narrow(layer, min(width, fitting, HURRIED_WIDTH if goal.hurried() else width))
+            if whole_or_none and not self.whole:
+                return
             beliefs, reach = self._expand(time, layer, action)
             room -= beliefs.nbytes + 32 * len(layer.child) + 16 * len(beliefs) * (2 + layer.worth.shape[1])
         last, _ = self._bounded(self.depth - 1, beliefs, reach, ceiling[-1], None)

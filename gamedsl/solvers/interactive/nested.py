@@ -11,10 +11,10 @@ from gamedsl.forms.interactive import Cast, Crowd, InteractiveModel, Plan, plann
 from gamedsl.forms.stages import Stages, unfold
 from gamedsl.forms.viewpoint import Translation
 from gamedsl.solvers.interactive.crowds import crowd_of, joined, merge_alike, smallest
-from gamedsl.solvers.interactive.lookahead import Sampling
-from gamedsl.solvers.interactive.search import Found, Goal, search
+from gamedsl.solvers.interactive.lookahead import UNLIMITED, Goal, Sampling
+from gamedsl.solvers.interactive.search import Found, search
 
-SAMPLED_WIDTH = 4096
+SAMPLED_WIDTH = 512
 LOWER_SHARE = 0.6  # of the time that is left, what one modelled planner may take
 
 
@@ -86,7 +86,7 @@ class Nest:
         """A best plan of a model whose others are in this nest."""
         stages = self.stages(model)
         self.effort.progress(f"planning at level {model.level}")
-        goal = Goal(self.effort.expired, gap, None, SAMPLED_WIDTH if self.sampled else np.inf)
+        goal = Goal(self.effort.expired, gap, None, SAMPLED_WIDTH if self.sampled else UNLIMITED)
         found = search(stages, goal, self._sampling)
         return Solved(model, stages, replace(found, plan=smallest(found.plan), beliefs=None))
 
@@ -97,7 +97,7 @@ class Nest:
             if source is model:
                 surprises[translation.column] = True
         reserve = self.effort.open_ended().remaining() * (1 - LOWER_SHARE)
-        widest = SAMPLED_WIDTH * (1 if model.level else 16) if self.sampled else np.inf
+        widest = SAMPLED_WIDTH * (1 if model.level else 128) if self.sampled else UNLIMITED
         goal = Goal(lambda: self.effort.remaining() <= reserve, 0.0, surprises, widest)
         stages = self.stages(model)
         self.solved[model] = Solved(model, stages, search(stages, goal, self._sampling if model.level else self._exact))

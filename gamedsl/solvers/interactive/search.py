@@ -1,6 +1,5 @@
 """Plans one agent's stages, by wider and wider trees until one is whole, the gap is closed, or time is up."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,11 +8,12 @@ from gamedsl.forms.interactive import Plan
 from gamedsl.forms.stages import Stages
 from gamedsl.solvers.interactive.endgame import extended, last_stage
 from gamedsl.solvers.interactive.envelopes import Ceiling, Floor, ceilings, point_based
-from gamedsl.solvers.interactive.lookahead import Sampling, Tree
+from gamedsl.solvers.interactive.lookahead import Goal, Sampling, Tree
 
 FIRST_WIDTH = 256
 WIDENING = 16
 WORTH_PRUNING = 100_000  # beliefs in a tree that is still not whole
+SMALL_TREE = 200  # a larger tree of particles has many nodes that differ by noise alone, so backups make its plan
 WIDEST_ENDING = 2**19
 FEWEST_POINTS, MOST_POINTS = 64, 512
 
@@ -28,26 +28,16 @@ class Found:
     beliefs: list[np.ndarray] | None = None  # at each node of the plan
 
 
-@dataclass(frozen=True)
-class Goal:
-    """A modelled agent, which has `surprises`, needs all its best actions. Any other needs a plan within `gap`."""
-
-    hurried: Callable[[], bool]
-    gap: float = 0.0
-    surprises: np.ndarray | None = None
-    widest: float = np.inf
-
-
 def search(stages: Stages, goal: Goal, sampling: Sampling) -> Found:
     modelled, sampled = goal.surprises is not None, bool(sampling.particles or sampling.branches)
     ending, pruned = last_stage(stages), sampled
     ceiling = ceilings(stages, ending.vectors)
     best: Floor | None = None
-    upper, width, count = np.full(len(stages.starts), np.inf), FIRST_WIDTH, FEWEST_POINTS
+    upper, width, count = np.full(len(stages.starts), np.inf), min(FIRST_WIDTH, goal.widest), FEWEST_POINTS
     while True:
         head = ceiling[: len(ceiling) - len(ending.vectors)]
-        tree = Tree(stages, head, best, width, sampling, goal.surprises, goal.hurried)
-        if tree.whole and (modelled or not sampled):
+        tree = Tree(stages, head, best, width, sampling, goal)
+        if tree.whole and (not sampled or (modelled and tree.size <= SMALL_TREE)):
             return _finished(tree, ceiling, ending, goal)
         floor, had_floor = point_based(stages, tree.points(count), ending), best is not None
         if best is None or _worth(stages, floor).sum() >= _worth(stages, best).sum():
@@ -62,7 +52,7 @@ def search(stages: Stages, goal: Goal, sampling: Sampling) -> Found:
             ending, pruned = extended(stages, ending, goal.hurried), True
             ceiling = ceilings(stages, ending.vectors)
         del tree
-        width, count = width * (WIDENING if width < 2**16 else 4), min(2 * count, MOST_POINTS)
+        width, count = min(width * (WIDENING if width < 2**16 else 4), goal.widest), min(2 * count, MOST_POINTS)
 
 
 def _finished(tree: Tree, ceiling: list[Ceiling], ending: Floor, goal: Goal) -> Found:
@@ -70,16 +60,12 @@ def _finished(tree: Tree, ceiling: list[Ceiling], ending: Floor, goal: Goal) -> 
     modelled, last = goal.surprises is not None, tree.depth - 1
     head, beliefs = tree.plan(share_ties=modelled)
     rest = replace(tree.stages, starts=beliefs[-1], steps=tree.stages.steps[last:])
-    later = (
-        Tree(rest, ceiling[last:], None, WIDEST_ENDING, tree.sampling, goal.surprises, goal.hurried)
-        if modelled
-        else None
-    )
-    if later and later.whole:
-        (tail, held), size = later.plan(share_ties=True), tree.size + later.size - len(later.layers[0].beliefs)
-        known: list[np.ndarray] | None = beliefs[:-1] + held
+    known, size = None, tree.size
+    if modelled and (later := Tree(rest, ceiling[last:], None, WIDEST_ENDING, tree.sampling, goal, True)).whole:
+        tail, held = later.plan(share_ties=True)
+        known, size = beliefs[:-1] + held, size + later.size - len(later.layers[0].beliefs)
     else:
-        tail, known, size = point_based(rest, [rest.starts], ending).plan, None, tree.size
+        tail = point_based(rest, [rest.starts], ending).plan
     links = [head.roots, *head.follow[:-1]]
     links[-1] = np.where(links[-1] < 0, -1, tail.roots[links[-1]])
     plan = Plan(links[0], head.acts[:-1] + tail.acts, links[1:] + tail.follow)
