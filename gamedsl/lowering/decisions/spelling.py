@@ -95,13 +95,13 @@ def flow_rows(flow: Flow) -> Rows:
 def read_routes(flow: Flow, point: np.ndarray, decision: np.ndarray) -> None:
     links = flow.walks.links
     waiting = np.where(flow.nodes[0] >= 0, point[flow.nodes[0]], 0)
-    left = np.where(flow.links >= 0, point[flow.links], 0)
+    left = np.append(point, 0)
     for first in flow.slots:
         decision[first] = node = waiting.argmax()
         waiting[node] -= 1
-        for step, moves in enumerate(left, 1):
-            link = links.indptr[node] + moves[links.indptr[node] : links.indptr[node + 1]].argmax()
-            moves[link] -= 1
+        for step, columns in enumerate(flow.links, 1):
+            link = links.indptr[node] + left[columns[links.indptr[node] : links.indptr[node + 1]]].argmax()
+            left[columns[link]] -= 1
             decision[first + step] = node = links.indices[link]
 
 

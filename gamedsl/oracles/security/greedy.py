@@ -2,30 +2,27 @@
 
 import numpy as np
 
+from gamedsl.forms.affine import Affine
 from gamedsl.forms.encoding import DOMAIN, Encoding
-from gamedsl.forms.sparse import Sparse
-from gamedsl.oracles.security.routes import limits_of
+from gamedsl.oracles.security.routes import limits_of, transposed
 
-RUNS = 16
-NOISE = 0.15
+RUNS = 24
+NOISE = 0.1
 
 
 class Greedy:
     def __init__(self, encoding: Encoding) -> None:
         assert encoding.steps is not None
         self.steps, self.size = encoding.steps, encoding.spelled
-        self.counts = self.steps.counts.matrix(self.size).scipy.T.tocsr()
-        self.members = (self.counts != 0).astype(float)
         limits = limits_of(encoding)
-        limits = limits.only(limits.weights > 0)
         choices = encoding.rows.where(encoding.rows.origin == DOMAIN).values  # each takes exactly one column
-        both = type(limits).stacked([limits, choices - 1])
-        self.room, self.use = -both.constant, both.matrix(self.size).scipy.T.tocsr()
+        self.limits = Affine.stacked([limits.only(limits.weights > 0), choices - 1]).tidy
+        self.heaviest = np.zeros(len(self.limits))
+        np.maximum.at(self.heaviest, self.limits.rows, self.limits.weights)
+        self.use, self.counted = transposed(self.limits, self.size), transposed(self.steps.counts, self.size)
         self.needed = np.isin(np.arange(self.size), choices.columns)
-        gates = np.arange(len(self.steps.count))
-        self.gates = Sparse.from_entries(
-            self.steps.count, gates, np.ones(len(gates)), (len(self.steps.counts), len(gates))
-        ).scipy
+        if len(self.steps.count):
+            self.opens = self.steps.counts.taken(self.steps.count).matrix(self.size).scipy.sign().T.tocsr()
 
     @staticmethod
     def applies(encoding: Encoding) -> bool:
@@ -34,23 +31,29 @@ class Greedy:
         return encoding.steps is not None and not encoding.flows and bool(binary.all()) and encoding.spelled > 0
 
     def propose(self, costs: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
-        runs = np.arange(RUNS)
-        noise = 1 + NOISE * np.linspace(0, 1, RUNS) ** 2 * rng.standard_normal((self.size, RUNS))
-        taken, barred = np.zeros((2, self.size, RUNS), bool)
-        room, counts = np.tile(self.room[:, None], RUNS), np.tile(self.steps.counts.constant[:, None], RUNS)
-        users = np.repeat(np.arange(self.size), np.diff(self.use.indptr))
+        noise = 1 + NOISE * np.linspace(0, 1, RUNS)[:, None] ** 2 * rng.standard_normal((RUNS, self.size))
+        taken, barred = np.zeros((2, RUNS, self.size), bool)
+        room, counts = np.tile(-self.limits.constant, (RUNS, 1)), np.tile(self.steps.counts.constant, (RUNS, 1))
+        self._bar(barred, room, *np.nonzero(room < self.heaviest))
+        gains = costs[: self.size] * noise
         while True:
-            entries, over = np.nonzero(self.use.data[:, None] > room[self.use.indices] + 1e-9)
-            barred[users[entries], over] = True
-            missing = self.steps.level[:, None] - counts[self.steps.count]
-            opening = self.gates @ (costs[self.size :, None] * ((missing > 0) & (missing <= 1)))
-            gains = (costs[: self.size, None] + self.members @ opening) * noise
-            gains[barred | taken | ((gains < 0) & ~self.needed[:, None])] = -np.inf
-            picks = gains.argmax(axis=0)
-            if not (going := gains[picks, runs] > -np.inf).any():
-                return list(taken.T.astype(float))
-            picked = np.zeros((self.size, RUNS))
-            picked[picks[going], runs[going]] = 1
-            taken |= picked > 0
-            room -= self.use.T @ picked
-            counts += self.counts.T @ picked
+            if len(self.steps.count):
+                missing = self.steps.level - counts[:, self.steps.count]
+                gains = (costs[: self.size] + (self.opens @ (costs[self.size :] * (missing == 1)).T).T) * noise
+            open_ = np.where(barred | ((gains < 0) & ~self.needed), -np.inf, gains)
+            if not len(runs := np.flatnonzero(open_.max(axis=1) > -np.inf)):
+                return list(taken.astype(float))
+            picks = open_.argmax(axis=1)[runs]
+            taken[runs, picks] = barred[runs, picks] = True
+            used, added = self.use.taken(picks), self.counted.taken(picks)
+            room[runs[used.rows], used.columns] -= used.weights
+            counts[runs[added.rows], added.columns] += added.weights
+            self._bar(barred, room, runs[used.rows], used.columns)
+
+    def _bar(self, barred: np.ndarray, room: np.ndarray, runs: np.ndarray, rows: np.ndarray) -> None:
+        """Rules out the columns that no longer fit these rows."""
+        tight = room[runs, rows] < self.heaviest[rows]
+        runs, rows = runs[tight], rows[tight]
+        users = self.limits.taken(rows)
+        over = users.weights > room[runs, rows][users.rows] + 1e-9
+        barred[runs[users.rows[over]], users.columns[over]] = True

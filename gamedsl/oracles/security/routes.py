@@ -13,7 +13,7 @@ from gamedsl.forms.affine import Affine
 from gamedsl.forms.encoding import Encoding, Flow, Steps
 from gamedsl.forms.sparse import offsets
 
-BEAM = 600  # partial routes kept at each step
+BEAM = 400  # partial routes kept at each step
 ANSWERS = 8
 MOST_LIMITS = 64  # more rows than this are left to the final check
 
@@ -116,16 +116,14 @@ class RouteSearch:
         order = rng.permutation(len(self.teams)).tolist()
         for team in order + order[:-1]:
             others = [route for other, route in routes.items() if other != team]
-            best = self._beam(self.layers[self.teams[team]], self.spelling(others), worth, direct, rng)
+            best = self._beam(self.layers[self.teams[team]], self.spelling(others), worth, direct)
             if len(best):
                 routes[team] = best[0]
             if len(routes) == len(self.teams):
                 found += [self.spelling([*others, route]) for route in best]
         return found
 
-    def _beam(
-        self, layers: list[Layer], others: np.ndarray, worth: np.ndarray, direct: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray:
+    def _beam(self, layers: list[Layer], others: np.ndarray, worth: np.ndarray, direct: np.ndarray) -> np.ndarray:
         counts = np.minimum(self.steps.counts.at(others), self.top).astype(np.uint8)[None]
         use, nodes, scores = self.limits.at(others)[None], np.zeros(1, int), np.zeros(1)
         trail = []
@@ -134,7 +132,6 @@ class RouteSearch:
             fitting = np.flatnonzero((use[parents] + layer.least[moves] <= 1e-9).all(axis=1))
             if not len(fitting):
                 return np.zeros((0, 0), int)
-            fitting = rng.permutation(fitting)
             parents, moves = parents[fitting], moves[fitting]
             added = layer.counted.taken(moves)
             before = counts[parents[added.rows], added.columns]
@@ -155,11 +152,14 @@ class RouteSearch:
 
 def _fittest(nodes: np.ndarray, scores: np.ndarray, use: np.ndarray) -> np.ndarray:
     """An even share of the beam for each node. Routes that score alike there most likely met the same targets."""
-    order = np.lexsort((use, -scores.astype(np.float32), nodes))
-    nodes, scores = nodes[order], scores[order].astype(np.float32)
-    new_node = np.diff(nodes, prepend=-1) != 0
-    distinct = new_node | (np.diff(scores, prepend=np.float32(np.inf)) != 0)
-    order, new_node = order[distinct], new_node[distinct]
+    ranks = np.round((scores.max() - scores) / (np.ptp(scores) or 1) * 2**24).astype(np.int64)
+    thrift = np.round((use - use.min()) / (np.ptp(use) or 1) * 63).astype(np.int64)
+    keys = nodes << 31 | ranks << 6 | thrift
+    order = keys.argsort()
+    keys = keys[order] >> 6
+    distinct = np.append(True, keys[1:] != keys[:-1])
+    order, nodes = order[distinct], keys[distinct] >> 25
+    new_node = np.append(True, nodes[1:] != nodes[:-1])
     firsts = np.flatnonzero(new_node)
     ranks = np.arange(len(order)) - firsts[np.cumsum(new_node) - 1]
     return order[ranks < max(2, BEAM // len(firsts))]

@@ -37,9 +37,10 @@ def solve_errant(record: Record, pool: Pool | None) -> bool:
     record.coarsest = 0.0 if envelopes.curves.proven else 2e-5 * record.game.scale
     if pool is not None and isinstance(pool.pricer, Encoded) and pool.pricer.footprints is None:
         envelopes.settle(envelopes.root, Share(effort, 0.3), prove=False)
-        Climber(record, pool).climb(record.lotteries, Share(effort, 0.4), radius=0.2)
-        bound, _ = Envelopes(record, pool, relaxed=True).settle(envelopes.root, Share(effort, 0.6))
-        record.bound = min(record.bound, bound)
+        optimistic = pool.optimistic()
+        relaxed = Envelopes(record, optimistic or pool, relaxed=optimistic is None)
+        record.bound = min(record.bound, relaxed.settle(envelopes.root, Share(effort, 0.4))[0])
+        Climber(record, pool).climb(record.lotteries, Share(effort, 0.7), radius=0.2)
     polished = False
 
     def explore(box: Box) -> tuple[float, list[Box]]:
@@ -56,7 +57,7 @@ def solve_errant(record: Record, pool: Pool | None) -> bool:
 
 class Envelopes:
     def __init__(self, record: Record, pool: Pool | None, relaxed: bool = False) -> None:
-        self.record, self.game, self.relaxed = record, record.game, relaxed
+        self.record, self.game, self.relaxed = record, record.game, relaxed or (pool is not None and not pool.real)
         self.master = master = Master(self.game, pool, relaxed=relaxed)
         low, high = master.low[: self.game.size], master.high[: self.game.size]
         self.targets, still = np.flatnonzero(high > low), np.flatnonzero(high <= low)
@@ -140,18 +141,18 @@ class Envelopes:
             if self.curves.softmax and record.value > self.aimed + max(record.tolerance / 4, gap * self.game.scale):
                 self._aim()
                 again = True
-            if again and not effort.expired():
+            if again and not effort.expired() and not (self.relaxed and master.generating):
                 continue
             if not prove:
                 break
-            missing, again = master.prove(solution, gap, effort)
+            missing, more = master.prove(solution, gap, effort)
             bound = min(bound, self._bound(box, prices, solution.objective - earned.sum() + missing))
             if bound <= record.value + record.tolerance or effort.expired():
                 break
             blur = np.maximum(cells.max(axis=1) - points.max(axis=1), 0).sum()
             if blur > gap and self.curves.refine(cells.argmax(axis=1)):
                 self.table = self.curves.table(self.trial)
-            elif not (again and missing > gap) and not master.tighten(solution):
+            elif not (again or (more and missing > gap)) and not master.tighten(solution):
                 break
         return (-math.inf, None) if solution.status == "infeasible" else (bound, last)
 

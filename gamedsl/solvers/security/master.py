@@ -16,20 +16,25 @@ import numpy as np
 from gamedsl.effort import Effort
 from gamedsl.forms.security import Lottery, SecurityGame
 from gamedsl.linear import Program, Solution
+from gamedsl.oracles.security.arrivals import Arrivals
 from gamedsl.oracles.security.pricing import Encoded, Found, Pricer
 
 EXACTING = {"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9}
+PRIMAL = {"simplex_strategy": 4}
 PENALTY, MOST_PENALTY = 50.0, 1e7
+STEADY = 0.8  # the share of the pool's centre in the prices that proposals first see
 GAIN = 1e-9  # the least by which a deployment must help
 
 
 class Pool:
     """The deployments found so far, which all programs for a game share."""
 
-    def __init__(self, game: SecurityGame, pricer: Pricer) -> None:
-        self.game, self.pricer = game, pricer
+    def __init__(self, game: SecurityGame, pricer: Pricer, real: bool = True) -> None:
+        """Features that are not `real` are only upper limits on those of a deployment."""
+        self.game, self.pricer, self.real = game, pricer, real
         self.decisions: list[np.ndarray] = []
         self.features: list[np.ndarray] = []
+        self.centre: np.ndarray | None = None  # the relaxation's prices, which steady those of a young program
         self._seen: set[int] = set()
 
     def admit(self, found: Found, wanted: np.ndarray | None = None) -> bool:
@@ -40,10 +45,18 @@ class Pool:
                 self._seen.add(key)
                 self.features.append(features)
                 self.decisions.append(found.decision(row))
-                if np.abs(features[: self.game.size] - 0.5).max() > 0.5 + 1e-6:
+                if self.real and np.abs(features[: self.game.size] - 0.5).max() > 0.5 + 1e-6:
                     assert not isinstance(self.game.deployments, int)
                     self.game.deployments.evaluate(self.decisions[-1][None])  # the model reports its own fault
         return len(self.features) > size
+
+    def optimistic(self) -> Pool | None:
+        """A pool of routes that over-count, where the routes are too long for their linear relaxation."""
+        if not isinstance(self.pricer, Encoded) or (arrivals := Arrivals.of(self.pricer)) is None:
+            return None
+        pool = Pool(self.game, arrivals, real=False)
+        pool.admit(Found(np.array(self.features), lambda _: np.zeros(0)))
+        return pool
 
     def lottery(self, weights: np.ndarray) -> Lottery:
         drawn = np.flatnonzero(weights > 1e-12)
@@ -69,6 +82,7 @@ class Master:
         self.means = program.variables("cover", *axes, lower=self.low, upper=self.high).reshape(rounds, -1)
         self.cover = self.means[:, : game.size]
         self.average_rows = np.array([game.averages.add_to(program, "on_average", means) for means in self.means])
+        self._bounds = np.zeros(0)
         self.varying = np.flatnonzero(self.high > self.low)
         if pool is None:
             assert isinstance(game.deployments, int)
@@ -79,10 +93,11 @@ class Master:
             self.points = np.array([encoding.add_to(program, relax=True) for _ in self.means])
             for means, point in zip(self.means, self.points):
                 terms = [(1, means[:, None]), (-encoding.outputs).term(point)]
-                program.constraints("mean", game.features, terms=terms, equal=encoding.outputs.constant)
+                self.links = program.constraints("mean", game.features, terms=terms, equal=encoding.outputs.constant)
         else:
             varying = self.means[:, self.varying]
-            self.links = program.constraints("mean", *varying.shape, terms=[(1, varying[..., None])], equal=0)
+            least, terms = 0 if pool.real else -np.inf, [(1, varying[..., None])]
+            self.links = program.constraints("mean", *varying.shape, terms=terms, lower=least, upper=0)
             self.totals = program.constraints("total", rounds, equal=1)
             terms = [(np.array([1.0, -1.0])[:, None], self.links[..., None, None])]
             self.slack = program.variables("slack", *varying.shape, 2, cost=-PENALTY, terms=terms).ravel()
@@ -100,12 +115,17 @@ class Master:
             terms = [(-np.array(new)[:, self.varying], self.links[:, None]), (1, self.totals[:, None, None])]
             added = self.program.variables("chance", len(self.means), len(new), terms=terms)
             self.chances = np.hstack([self.chances, added])
-        return self.program.solve(effort, relax=True, options=EXACTING)
+        # New columns and costs leave the last basis feasible, which suits the primal method.
+        bounds, before = np.concatenate([self.program.upper, self.program.lower]), self._bounds
+        width = len(before) // 2
+        same = np.array_equal(np.concatenate([self.program.upper[:width], self.program.lower[:width]]), before)
+        self._bounds = bounds
+        return self.program.solve(effort, relax=True, options=EXACTING | PRIMAL if same and width else EXACTING)
 
     def _prices(self, solution: Solution) -> list[tuple[np.ndarray, float]]:
         """For each round, the weights of the features, and the weight that a new deployment has to beat."""
         weights = np.zeros(self.means.shape)
-        weights[:, self.varying] = solution.duals[self.links]
+        weights[:, self.varying] = solution.duals[self.links].clip(-np.inf if self.pool and self.pool.real else 0)
         return list(zip(weights, solution.duals[self.totals].tolist()))
 
     def extend(self, solution: Solution, effort: Effort, gain: float = GAIN) -> bool:
@@ -114,8 +134,11 @@ class Master:
             return False
         grown = False
         for weights, floor in self._prices(solution):
-            found = self.pool.pricer.propose(weights, effort)
-            grown |= self.pool.admit(found, found.features @ weights > floor + max(gain, GAIN))
+            for steady in (STEADY, 0) if self.pool.centre is not None else (0,):
+                found = self.pool.pricer.propose(_blend(weights, self.pool.centre, steady), effort)
+                if self.pool.admit(found, found.features @ weights > floor + max(gain, GAIN)):
+                    grown = True
+                    break
         return grown
 
     def prove(self, solution: Solution, gap: float, effort: Effort) -> tuple[float, bool]:
@@ -172,6 +195,12 @@ class Master:
         covers = solution.values[self.cover].clip(0, 1) + 0.0
         resources = min(self.game.deployments, self.game.size)
         return [Lottery(cover * (resources / cover.sum() if cover.sum() > resources else 1)) for cover in covers]
+
+
+def _blend(weights: np.ndarray, centre: np.ndarray | None, share: float) -> np.ndarray:
+    if centre is None or not share:
+        return weights
+    return (1 - share) * weights + share * centre * (np.abs(weights).sum() / (np.abs(centre).sum() or 1))
 
 
 def reach_of(game: SecurityGame, pool: Pool | None) -> tuple[np.ndarray, np.ndarray]:

@@ -18,7 +18,14 @@ from gamedsl.solvers.security.master import Master, Pool
 from gamedsl.solvers.security.search import Record, Share
 
 Fixed = tuple[tuple[int, int], ...]  # columns of choices, and their values
-MILP_OPTIONS = {"mip_feasibility_tolerance": 1e-8}
+# These programs are small and their nodes cheap, so plain branching beats HiGHS's sub-searches by three times or more.
+MILP_OPTIONS = {
+    "mip_feasibility_tolerance": 1e-8,
+    "mip_heuristic_effort": 0.0,
+    "mip_pscost_minreliable": 0,
+    **{f"mip_heuristic_run_{name}": False for name in ("rins", "rens", "root_reduced_cost", "feasibility_jump")},
+    **{f"mip_allow_{name}": False for name in ("restart", "cut_separation_at_nodes")},
+}
 
 
 def formulated(
@@ -50,7 +57,11 @@ def solve_rational(record: Record, pool: Pool | None, solver: str | None = None)
         master, choices = formulated(record.game, None, record.rounds, record.effort)
         if solver is None and len(record.game.prior) * len(record.rounds) == 1:
             _branch(record, master, choices)
-        elif (solution := _solve_whole(record, master, choices, record.effort, solver)).feasible:
+            return
+        if len(choices) and (solution := master.solve(record.effort)).optimal:  # a plan, should time run out
+            record.offer(master.lotteries(solution))
+            record.bound = solution.objective * record.game.scale
+        if (solution := _solve_whole(record, master, choices, record.effort, solver)).feasible:
             record.offer(master.lotteries(solution))
         return
     if isinstance(pool.pricer, Encoded):
@@ -80,9 +91,14 @@ def _solve_whole(
 
 def _start_from_relaxation(record: Record, pool: Pool, pricer: Encoded) -> None:
     """The relaxation gives a bound, and its optimum often comes apart into deployments that reach that bound."""
-    effort = Share(record.effort, 0.5)
+    effort = Share(record.effort, 0.4)
+    if optimistic := pool.optimistic():
+        master, _ = formulated(record.game, optimistic, record.rounds, effort)
+        record.bound = min(record.bound, master.optimize(effort, 1e-8).bound * record.game.scale)
+        return
     master, choices = formulated(record.game, pool, record.rounds, effort, relaxed=True)
     if (solution := _solve_whole(record, master, choices, effort)).feasible:
+        pool.centre = solution.duals[master.links] if len(solution.duals) and len(master.points) == 1 else None
         for point in solution.values[master.points]:
             for spelling in whole_points(pricer.encoding, point, effort):
                 pool.admit(pricer.found([spelling]))
