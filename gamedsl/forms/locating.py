@@ -29,14 +29,18 @@ class Locator:
 
     def __init__(self, world: Dynamics, listing: MarkovModel) -> None:
         self.world, self.listing = world, listing
-        self._same = isinstance(world, TableDynamics) and world.model.states is listing.states
         self._order = np.argsort(2 * ~listing.final + (listing.start > 0), kind="stable")  # the preferred come last
         self._by_values: _ByValues | None = None
         self._by_label: dict[str, int] | None = None
+        self._by_number: np.ndarray | None = None
+        if isinstance(world, TableDynamics):
+            numbers = np.arange(len(world.model.states))
+            self._by_number = numbers if world.model.states is listing.states else self._found({"state": numbers})
 
     def __call__(self, states: States) -> np.ndarray:
-        if self._same:
-            return states["state"]
+        return self._found(states) if self._by_number is None else self._by_number[states["state"]]
+
+    def _found(self, states: States) -> np.ndarray:
         factors = self.world.factors(states)
         if self._by_values is None and self._by_label is None:
             if shared := {name: factor for name, factor in factors_of(self.listing).items() if name in factors}:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gamedsl.diagnostics import TooBig
-from gamedsl.forms.dynamics import Outcomes, States, Step, take
+from gamedsl.forms.dynamics import Outcomes, States, Step, size_of, take
 from gamedsl.forms.markov import IDLE, Factor, Percept
 from gamedsl.forms.seating import Seated, overwritten, step_rows
 from gamedsl.forms.seats import ListedSeat, Memory, Seat, View
@@ -71,7 +71,7 @@ class Against:
     def step(
         self, states: States, actions: Sequence[np.ndarray], rng: np.random.Generator, percepts: bool = False
     ) -> Step:
-        size, legal = len(actions[0]), self.world.legal(world_part(states))
+        size, legal = size_of(states), self.world.legal(world_part(states))
         joint = [actions[0]] * len(legal)
         for other in self.others:
             view = other.facing(self._view(other, states, size), legal[other.player])

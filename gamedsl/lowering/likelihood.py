@@ -42,9 +42,10 @@ class Conditioned(ScriptDynamics):
     def step(
         self, states: States, actions: Sequence[np.ndarray], rng: np.random.Generator, percepts: bool = False
     ) -> Step:
-        return self.stepped(
-            _WeighedStep(self.process, self.numbering, states, size_of(states), actions, rng), percepts
-        )[1]
+        # What is the same in all rows is worked out once.
+        columns = {name: column if column.strides[0] else column[:1] for name, column in states.items()}
+        paths = _WeighedStep(self.process, self.numbering, columns, size_of(states), actions, rng)
+        return self.stepped(paths, percepts)[1]
 
     def expand(self, states: States, actions: Sequence[np.ndarray] | None = None, detailed: bool = False) -> Outcomes:
         ends, step = self.stepped(_WeighedStep(self.process, self.numbering, states, size_of(states), actions), True)

@@ -2,18 +2,22 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from gamedsl.diagnostics import ModelError
+from gamedsl.diagnostics import ModelError, TooBig
 from gamedsl.effort import Effort
 from gamedsl.forms.dynamics import States, size_of, take
+from gamedsl.forms.locating import Locator
 from gamedsl.forms.markov import IDLE
 from gamedsl.forms.sampling import draw
+from gamedsl.forms.table_dynamics import TableDynamics
 from gamedsl.ir.keys import group
 from gamedsl.queries.arguments import number, whole
+from gamedsl.queries.experience.seating import is_small
 from gamedsl.queries.experience.solo import Solo
 from gamedsl.queries.model import Model
 from gamedsl.queries.policy import Policy
@@ -23,6 +27,7 @@ from gamedsl.solvers.experience.online import OnlineSeat
 FIRST_SIMULATIONS, LATER_SIMULATIONS, MOST_SIMULATIONS = 100_000, 2000, 2 * 10**9
 PARTICLES = 1000
 FAINT, DEEPEST, MOST_DEPTH = 0.01, 100, 10_000
+MOST_LISTED, LISTED_PER_SECOND = 1_000_000, 500_000  # outcomes
 STARTS = 2**16  # drawn at a time
 
 
@@ -43,22 +48,24 @@ def pomcp(
     solo.require_finite_actions("the search")
     usual = FIRST_SIMULATIONS if effort.time_limit is None else MOST_SIMULATIONS
     first = usual if simulations is None else whole("simulations", simulations, 1, MOST_SIMULATIONS)
+    world = _quickest_world(solo, effort)
+    sight = None if isinstance(world, TableDynamics) else solo.sight
     seat = OnlineSeat(
-        solo.world,
-        solo.sight and solo.sight.keys,
-        solo.sight.columns if solo.sight else [] if solo.world.hidden else ["state"],
+        world,
+        sight and sight.keys,
+        sight.columns if sight else [],
         whole("particles", particles, 1, 10**7) if solo.world.hidden else 0,
         LATER_SIMULATIONS if simulations is None else first,
         _depth(solo) if depth is None else whole("depth", depth, 1, MOST_DEPTH),
         None if exploration is None else number("exploration", exploration, 0, 1e300),
     )
-    rng, pool = effort.rng, solo.world.start(min(STARTS, first + 100), effort.rng)
-    size = size_of(pool)
-    same_start = all((pool[name] == pool[name][:1]).all() for name in seat.visible)
+    rng, pool = effort.rng, world.start(min(STARTS, first + 100), effort.rng)
+    size, look = size_of(pool), group([seat.looks(pool)])[0]
+    same_start = not look.any()
     # Where the player sees which start it is, each has its own tree, and the value is their mean.
     roots = 1 if same_start else min(size, max(2, min(first, FIRST_SIMULATIONS) // LATER_SIMULATIONS))
-    drawn = _sampler(pool, seat, rng)
-    searched = seat.search().run(roots, drawn, max(1, first // roots), seat.depth_at(0), rng, effort.expired)
+    drawn = _sampler(pool, look, rng)
+    searched = seat.search.run(roots, drawn, max(1, first // roots), seat.depth_at(0), rng, effort.expired)
     sign, actions = -1 if solo.costs else 1, searched.actions
     values = sign * searched.values[np.arange(roots), actions]
     result = Result("estimate", float(values.mean()), details={"simulations": searched.simulations})
@@ -73,16 +80,23 @@ def pomcp(
     return result
 
 
+def _quickest_world(solo: Solo, effort: Effort) -> Any:
+    """The model's tables, if it is given as tables or is soon listed."""
+    seconds = math.inf if effort.time_limit is None else effort.time_limit
+    if not solo.scripted or is_small(solo.model, min(MOST_LISTED, LISTED_PER_SECOND * seconds)):
+        with suppress(TooBig):
+            return TableDynamics(solo.listed(detailed=True))
+    return solo.world
+
+
 def _depth(solo: Solo) -> int:
     if solo.discount == 1:
         return min(solo.horizon or DEEPEST, MOST_DEPTH)
     return min(max(1, math.ceil(math.log(FAINT) / math.log(max(solo.discount, FAINT)))), DEEPEST)
 
 
-def _sampler(pool: States, seat: OnlineSeat, rng: np.random.Generator) -> Callable[[np.ndarray], States]:
+def _sampler(pool: States, look: np.ndarray, rng: np.random.Generator) -> Callable[[np.ndarray], States]:
     """Draws for root k among the states of the pool that look like its kth."""
-    size = size_of(pool)
-    look = group([np.zeros(size, bool), *(pool[name] for name in seat.visible)])[0]
     order, counts = np.argsort(look, kind="stable"), np.bincount(look)
     firsts = np.cumsum(counts) - counts
     return lambda root: take(pool, order[firsts[look[root]] + rng.integers(counts[look[root]])])
@@ -123,11 +137,13 @@ class OnlinePolicy(Policy):
             self._show(given)
         if self._action is None:
             belief = self._filter.belief
+            located = seat.listing and Locator(self._filter.witness.world, seat.listing)(belief.states)
+            states = seat.own_states(replace(self._view, state=located, columns=belief.states))
 
             def particles(roots: np.ndarray) -> States:
-                return take(belief.states, draw(belief.weights[None], rng.random(len(roots))))
+                return take(states, draw(belief.weights[None], rng.random(len(roots))))
 
-            searched = seat.search().run(1, particles, seat.simulations, seat.depth_at(self._time or 0), rng)
+            searched = seat.search.run(1, particles, seat.simulations, seat.depth_at(self._time or 0), rng)
             self._action = int(searched.actions[0])
         return None if self._action == IDLE else seat.world.actions[0].labels[self._action]
 
@@ -154,9 +170,13 @@ class OnlinePolicy(Policy):
 
         self._filter = ParticleFilter(ModelWitness(self._solo), max(self._searcher.particles, 100), self._random)
         states = self._filter.belief.states
-        if state is not None or any((states[name] != states[name][:1]).any() for name in self._searcher.visible):
+        if state is not None or self._starts_differ(states):
             self._show(state)
         self._time = 0
+
+    def _starts_differ(self, states: States) -> bool:
+        sights = self._filter.witness.world.sights(states)
+        return sights is not None and bool(np.ptp(sights))
 
     def _show(self, state: Any) -> None:
         """Keeps the particles that look like `state`, or else makes them all look like it."""

@@ -50,6 +50,21 @@ def world_of(model: Any) -> Any:
     return ScriptDynamics(with_sights(model.process()))
 
 
+def is_small(model: Any, outcomes: float) -> bool:
+    """Whether a script with state is likely to list in no more than this many outcomes."""
+    world = world_of(model)
+    if (
+        model.traits.continuous
+        or not world.span
+        or world.span * sum(len(own.labels) for own in world.actions) > outcomes
+    ):
+        return False
+    try:
+        return world.span * len(world.expand(world.start(1, np.random.default_rng(0))).origin) <= outcomes
+    except ModelError:
+        return False
+
+
 def seat_list(seats: Any, model: Model, name: str = "seats") -> list[Any]:
     """What fills each seat, from a list, a map by player, or one result that plays for all."""
     players = players_of(model)

@@ -9,10 +9,14 @@ import numpy as np
 
 from gamedsl.diagnostics import ModelError
 from gamedsl.effort import Effort
-from gamedsl.forms.seats import ListedSeat, Seat
+from gamedsl.forms.controller import Controller
+from gamedsl.forms.policies import PolicyGraph
+from gamedsl.forms.seats import ListedSeat, Lottery, RandomSeat, Seat, StateSeat
 from gamedsl.forms.situations import Situations, behaviour_of
+from gamedsl.forms.table_dynamics import TableDynamics
 from gamedsl.forms.tree import GameTree
-from gamedsl.queries.experience.seating import players_of, script_seat, seat_list, stage_of, staged, world_of
+from gamedsl.queries.arguments import whole
+from gamedsl.queries.experience.seating import is_small, players_of, script_seat, seat_list, stage_of, staged, world_of
 from gamedsl.queries.experience.solo import timing
 from gamedsl.queries.experience.summary import RUNS, TRACES, simulated
 from gamedsl.queries.model import FormModel, Model
@@ -21,6 +25,7 @@ from gamedsl.solvers.experience.chunks import Play, Trace
 from gamedsl.solvers.experience.plays import ProcessPlay, TreePlay, move_trace
 from gamedsl.solvers.experience.rollout import OutOfTime, Returns
 
+FEW_RUNS, LISTED_PER_RUN, MOST_LISTED = 5000, 10, 2_000_000  # the last two count outcomes
 NEGLIGIBLE = 1e-9  # the weight of the round at which an endless repetition of a script is cut
 
 
@@ -38,7 +43,7 @@ def simulate(
     horizon, discount = timing(model, horizon, discount, rounds)
     things = seat_list(seats, model)
     table = [script_seat(thing, model, player, effort, horizon) for player, thing in enumerate(things)]
-    play = play_of(model, table, horizon, discount)
+    play = play_of(model, table, horizon, discount, whole("runs", runs, 1))
     width = play.run_bytes() if isinstance(play, ProcessPlay) else 1
     costs = isinstance(model, FormModel) and getattr(model.form(), "costs", False)
     try:
@@ -47,9 +52,11 @@ def simulate(
         raise error.at(model.span) from None
 
 
-def play_of(model: Any, seats: list[Seat], horizon: int | None, discount: float) -> Play:
+def play_of(model: Any, seats: list[Seat], horizon: int | None, discount: float, runs: int = 0) -> Play:
+    """If there are enough `runs` to repay it, a small model is listed and played on its tables."""
     if model.traits.has_state:
-        return ProcessPlay(world_of(model), seats, horizon, discount, shows_percepts=model.traits.kind == "pomdp")
+        world = _tables(model, seats, horizon, runs) or world_of(model)
+        return ProcessPlay(world, seats, horizon, discount, shows_percepts=model.traits.kind == "pomdp")
     by_situation = any(isinstance(seat, Situations) for seat in seats)
     if _plays_matrix(model, seats, horizon) and not by_situation:
         table = [staged(seat, model, player) for player, seat in enumerate(seats)]
@@ -63,6 +70,22 @@ def play_of(model: Any, seats: list[Seat], horizon: int | None, discount: float)
 
     rounds = horizon or math.ceil(math.log(NEGLIGIBLE) / math.log(max(discount, NEGLIGIBLE)))
     return _ScriptPlay(ScriptRounds(model.ir(), seats, rounds, discount), players_of(model))
+
+
+def _tables(model: Any, seats: list[Seat], horizon: int | None, runs: int) -> TableDynamics | None:
+    """Only seats that go by labels can play there, and only a pomdp's tables hold its percepts."""
+    by_labels = (
+        isinstance(seat, RandomSeat | StateSeat | Lottery)
+        or (isinstance(seat, Controller | PolicyGraph) and model.traits.kind == "pomdp")
+        for seat in seats
+    )
+    outcomes = min(MOST_LISTED, runs * min(horizon or LISTED_PER_RUN, LISTED_PER_RUN))
+    if isinstance(model, FormModel) or runs < FEW_RUNS or not all(by_labels) or not is_small(model, outcomes):
+        return None
+    try:
+        return TableDynamics(model.markov(horizon, detailed=True))
+    except ModelError:  # perhaps in a state to which these seats never lead
+        return None
 
 
 def _plays_matrix(model: Any, seats: list[Seat], horizon: int | None) -> bool:

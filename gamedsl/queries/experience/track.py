@@ -129,9 +129,15 @@ def _variables(witness: ModelWitness, belief: Belief) -> tuple[Mapping[str, Fact
 
 
 def _chances(factor: Factor, weights: np.ndarray) -> dict[str, float]:
+    index = factor.index
+    if not index.strides[0]:
+        index, weights = index[:1], np.ones(1)
+    if len(factor.values) == 2:  # a dot product is several times quicker than counting
+        second = min(1.0, float(weights @ index))
+        return dict(zip(factor.values, (1 - second if second < 0.999 else float(weights @ (1 - index)), second)))
     if len(factor.values) <= MOST_ZEROS:
-        return dict(zip(factor.values, np.bincount(factor.index, weights, len(factor.values)).tolist()))
-    values, which = np.unique(factor.index[weights > 0], return_inverse=True)
+        return dict(zip(factor.values, np.bincount(index, weights, len(factor.values)).tolist()))
+    values, which = np.unique(index[weights > 0], return_inverse=True)
     return dict(zip(picked(factor.values, values), np.bincount(which, weights[weights > 0]).tolist()))
 
 
@@ -150,7 +156,7 @@ def _largest_error(witness: ModelWitness, belief: Belief) -> float | None:
     if (freedom := 1 - shares @ shares) < 0.5:
         return None
     sums = [np.bincount(belief.family, belief.weights * column, FAMILIES)[None] for column in reals.values()]
-    for factor in factors.values():
+    for factor in (factor for factor in factors.values() if factor.index.strides[0]):
         index = factor.index if len(factor.values) <= MOST_ZEROS else np.unique(factor.index, return_inverse=True)[1]
         cells = np.bincount(index * FAMILIES + belief.family, belief.weights, (index.max() + 1) * FAMILIES)
         sums.append(cells.reshape(-1, FAMILIES))

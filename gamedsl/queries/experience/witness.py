@@ -105,7 +105,8 @@ class ModelWitness:
             if not len(origin):
                 return origin, None, np.zeros(0)
         size = size_of(states)
-        actions = [np.broadcast_to(event.action, (size, *event.action.shape[1:]))]
+        one_for_all = rng is not None and self._script is not None and self.solo.alone
+        actions = [event.action if one_for_all else np.broadcast_to(event.action, (size, *event.action.shape[1:]))]
         if rng:
             step = self.world.step(states, actions, rng, self._numbers_percepts)
             return origin, step, np.broadcast_to(step.states.pop(LIKELIHOOD, 0.0), size)

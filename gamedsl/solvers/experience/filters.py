@@ -109,7 +109,15 @@ def resampled(belief: Belief, count: int, rng: np.random.Generator) -> Belief:
     reached[totals == totals[-1]] = count
     rows = np.repeat(np.arange(len(totals)), np.diff(reached, prepend=0))
     family = rng.integers(FAMILIES, size=count, dtype=np.int8) if belief.family is None else belief.family[rows]
-    return Belief(take(belief.states, rows), np.full(count, 1 / count), belief.log_likelihood, belief.ended, family)
+    states = {name: _picked(column, rows) for name, column in belief.states.items()}
+    return Belief(states, np.full(count, 1 / count), belief.log_likelihood, belief.ended, family)
+
+
+def _picked(column: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """A column that is the same in all rows stays a view of one."""
+    if column.strides[0]:
+        return column.take(rows, axis=0)
+    return np.broadcast_to(column[:1], (len(rows), *column.shape[1:]))
 
 
 class ParticleFilter:

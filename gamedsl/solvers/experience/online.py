@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from gamedsl.forms.dynamics import Seen, States, Step, take
+from gamedsl.diagnostics import ModelError
+from gamedsl.forms.dynamics import Seen, States, Step, size_of, take
 from gamedsl.forms.seating import overwritten
-from gamedsl.forms.seats import Memory, Seat, View
+from gamedsl.forms.seats import UNKNOWN, Memory, Seat, View
+from gamedsl.forms.table_dynamics import TableDynamics
 from gamedsl.solvers.experience.pomcp import MOST_IN_FLIGHT, Search
 
 ATTEMPTS = 4  # at finding a particle that fits what was observed
-MOST_SIMULATIONS = 2**20  # in one search, over all of its roots
+MOST_SIMULATIONS = 2**18  # in one search, over all of its roots
 
 
 @dataclass(eq=False)
 class OnlineSeat(Seat):
-    """It sees the columns in `visible`. If they are the whole state it needs no particles, and `particles` is 0.
-
-    `perceive` gives equal numbers for steps that look alike; without it the world's percepts do.
-    """
+    """It searches on tables, or on a script of which it sees the columns in `visible`, and where `perceive` gives
+    equal numbers for steps that look alike. If it sees the whole state, `particles` is 0."""
 
     world: Any = field(repr=False)
     perceive: Callable[[States, Mapping[str, Seen]], np.ndarray] | None
@@ -32,11 +32,26 @@ class OnlineSeat(Seat):
 
     def __post_init__(self) -> None:
         self.actions = self.world.actions[0].labels
+        self.listing = self.world.model if isinstance(self.world, TableDynamics) else None
         self.percepts = self.world.percepts(0) if self.perceive is None and self.particles else None
+        perceive = self.perceive
+        self.search = Search(
+            self.world, perceive and (lambda step: perceive(step.states, step.seen[0])), self.exploration, self.depth
+        )
 
-    def search(self) -> Search:
-        perceive = self.perceive and (lambda step: self.perceive(step.states, step.seen[0]))
-        return Search(self.world, perceive, self.world.discount, self.exploration)
+    def looks(self, states: States) -> np.ndarray:
+        """Equal numbers for the starts that it cannot tell apart."""
+        if self.perceive:
+            return self.perceive(states, {})
+        sights = self.world.sights(states)
+        return np.zeros(size_of(states), np.int64) if sights is None else sights[:, 0]
+
+    def own_states(self, view: View) -> States:
+        if view.state is None:
+            return view.columns
+        if (view.state == UNKNOWN).any():
+            raise ModelError("the search met a state that its own model never reaches")
+        return {"state": view.state}
 
     def depth_at(self, time: int) -> int:
         return self.depth if self.world.horizon is None else max(1, min(self.depth, self.world.horizon - time))
@@ -44,29 +59,27 @@ class OnlineSeat(Seat):
     def start(self, view: View, rng: np.random.Generator) -> Memory:
         if not self.particles:
             return {}
+        look = self.looks(self.own_states(view))
 
         def drawn(runs: np.ndarray) -> tuple[States, np.ndarray]:
             states, owner = self.world.start(len(runs) * self.particles, rng), np.repeat(runs, self.particles)
-            fitting = np.ones(len(owner), bool)
-            for name in self.visible:
-                fitting &= (states[name] == view.columns[name][owner]).reshape(len(owner), -1).all(axis=1)
-            return states, fitting
+            return states, self.looks(states) == look[owner]
 
         return self._filtered(drawn, view, rng)
 
     def act(self, memory: Memory, view: View, rng: np.random.Generator) -> np.ndarray:
-        search, actions = self.search(), []
+        known, actions = {} if self.particles else self.own_states(view), []
         together = max(1, min(MOST_IN_FLIGHT, MOST_SIMULATIONS // self.simulations))
         for first in range(0, view.size, together):
 
             def particles(roots: np.ndarray, first: int = first) -> States:
                 if not self.particles:
-                    return take(view.columns, first + roots)
+                    return take(known, first + roots)
                 which = rng.integers(self.particles, size=len(roots))
                 return {name: column[first + roots, which] for name, column in memory.items()}
 
             roots = min(together, view.size - first)
-            actions.append(search.run(roots, particles, self.simulations, self.depth_at(view.time), rng).actions)
+            actions.append(self.search.run(roots, particles, self.simulations, self.depth_at(view.time), rng).actions)
         return np.concatenate(actions)
 
     def observe(self, memory: Memory, actions: np.ndarray, view: View, rng: np.random.Generator) -> Memory:
