@@ -34,7 +34,9 @@ def endless_bounds(problem: Decisions, values: np.ndarray, policy: np.ndarray, s
     gains -= np.repeat(values, problem.counts)
     low, high = _extremes(problem, gains[policy[problem.live]], gains)
     value, length = problem.at_start(values), 1 / (1 - problem.discount)
-    return Bounds(value + low * length, value + high * length, 2 * problem.rounding(values) * length)
+    lower = max(value + low * length, problem.rewards.min(initial=0) * length)
+    upper = min(value + high * length, problem.rewards.max(initial=0) * length)
+    return Bounds(lower, upper, 2 * problem.rounding(values) * length)
 
 
 def staged_bounds(problem: Decisions, horizon: int, stages: Iterable[np.ndarray]) -> Bounds:

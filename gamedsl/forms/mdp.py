@@ -79,7 +79,8 @@ class Decisions:
         return self.keeping(policy[policy != NO_CHOICE])
 
     def at_start(self, values: np.ndarray) -> float:
-        return float(self.start @ np.where(self.start > 0, values, 0))
+        lost = self.discount == 1 and values.min() == -np.inf
+        return float(self.start @ (np.where(self.start > 0, values, 0) if lost else values))
 
     def rounding(self, values: np.ndarray) -> float:
         """The error of one step that is only the floats'."""

@@ -12,6 +12,7 @@ from gamedsl.forms.labels import Labels, numbered
 from gamedsl.forms.markov import MarkovModel
 from gamedsl.forms.normal import NormalForm
 from gamedsl.forms.sparse import Sparse, offsets
+from gamedsl.kernels import Kernel
 from gamedsl.queries.arguments import number, whole
 from gamedsl.queries.model import FormModel
 
@@ -77,7 +78,7 @@ def mdp(
     allowed = rewards != -np.inf
     if allowed.all():
         first_choice = np.arange(0, size * width + 1, width)
-        choices = np.arange(size * width)
+        choices: Any = slice(None)
     else:
         first_choice, choices = offsets(allowed.sum(axis=1)), np.flatnonzero(allowed)
         rewards = np.where(allowed, rewards, 0.0)
@@ -93,47 +94,82 @@ def mdp(
         start=_start(start, size),
         first_choice=first_choice,
         choice_actions=action[:, None],
-        transitions=_stochastic(_rows(P, size, width, state, action), state, action),
-        rewards=rewards.ravel()[choices][:, None],
+        transitions=_stochastic(*_rows(P, size, width, state, action), state, action),
+        rewards=rewards.flatten()[choices, None],
         discount=number("discount", discount, 0, 1),
         horizon=None if horizon is None else whole("horizon", horizon),
     )
     return FormModel(form, "MDP")
 
 
-def _rows(P: Any, size: int, width: int, state: np.ndarray, action: np.ndarray) -> Sparse:
-    """The row of P for each choice."""
+def _rows(P: Any, size: int, width: int, state: np.ndarray, action: np.ndarray) -> tuple[Sparse, np.ndarray]:
+    """The row of P for each choice, and its sum."""
     listed = isinstance(P, Sequence) or (isinstance(P, np.ndarray) and P.ndim > 0)
     matrices = [m if hasattr(m, "tocsr") else _numbers("P", m) for m in P] if listed else []
     if len(matrices) != width or any(matrix.shape != (size, size) for matrix in matrices):
         message = f"R has {size} states and {width} actions, so P must be {width} matrices of {size} by {size}"
         raise ModelError(message, hint="give P[action][state, next state] and R[state, action]")
     if any(hasattr(matrix, "tocsr") for matrix in matrices):
-        from scipy.sparse import csr_array, vstack
-
-        rows = vstack([csr_array(m, dtype=float) for m in matrices], "csr")[action.astype(np.int64) * size + state]
-        if not rows.data.all():
-            rows.eliminate_zeros()
-        return Sparse(rows.indptr, rows.indices, rows.data, size)
+        return _interleaved(matrices, state, action)
     dense = np.stack(matrices)[action, state]
     filled = dense != 0
-    return Sparse(offsets(filled.sum(axis=1)), filled.nonzero()[1].astype(np.int32), dense[filled], size)
+    rows = Sparse(offsets(filled.sum(axis=1)), filled.nonzero()[1].astype(np.int32), dense[filled], size)
+    return rows, dense.sum(axis=1)
 
 
-def _stochastic(rows: Sparse, state: np.ndarray, action: np.ndarray) -> Sparse:
-    lengths = np.diff(rows.indptr)
-    if not lengths.all():
-        choice, fault = lengths.argmin(), "adds up to 0"
-    elif not rows.data.min() >= 0:
+def _interleaved(matrices: Sequence[Any], state: np.ndarray, action: np.ndarray) -> tuple[Sparse, np.ndarray]:
+    """Copies each row once, straight to its place."""
+    from scipy.sparse import csr_array
+
+    parts = [csr_array(matrix, dtype=float) for matrix in matrices]
+    parts = [part if part.data.all() else part.multiply(part != 0).tocsr() for part in parts]
+    lengths = np.column_stack([np.diff(part.indptr) for part in parts])
+    if len(state) < lengths.size:
+        allowed = np.zeros(lengths.shape, bool)
+        allowed[state, action] = True
+        lengths *= allowed
+    starts = offsets(lengths.ravel()).astype(np.int32)
+    indices, data = np.empty(starts[-1], np.int32), np.empty(starts[-1])
+    sums = np.empty(lengths.size)
+    for first, part in enumerate(parts):
+        own = (array.astype(np.int32, copy=False).view(np.uint32) for array in (part.indptr, part.indices, starts))
+        _place.sized(4 * len(part.data))(*own, part.data, first, len(parts), indices, data, sums)
+    if len(state) < lengths.size:
+        starts, sums = np.append(starts[:-1][allowed.ravel()], starts[-1]), sums[allowed.ravel()]
+    return Sparse(starts, indices, data, len(lengths)), sums
+
+
+@Kernel
+def _place(
+    indptr: np.ndarray,
+    columns: np.ndarray,
+    starts: np.ndarray,
+    chances: np.ndarray,
+    action: int,
+    width: int,
+    indices: np.ndarray,
+    data: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    for state in range(len(indptr) - 1):
+        choice, source, total = state * width + action, indptr[state], 0.0
+        for entry in range(starts[choice], starts[choice + 1]):
+            indices[entry], data[entry] = columns[source], chances[source]
+            total += chances[source]
+            source += 1
+        sums[choice] = total
+
+
+def _stochastic(rows: Sparse, sums: np.ndarray, state: np.ndarray, action: np.ndarray) -> Sparse:
+    if not rows.data.min(initial=0) >= 0:
         entry = np.argmin(rows.data >= 0)
         choice, fault = rows.rows[entry], f"holds {rows.data[entry]:g}"
+    elif (excess := max(sums.max() - 1, 1 - sums.min())) <= SUM_TOLERANCE:
+        if excess > 1e-14:
+            rows.data[:] /= np.repeat(sums, np.diff(rows.indptr))
+        return rows
     else:
-        sums = np.add.reduceat(rows.data, rows.indptr[:-1])
         choice = np.abs(sums - 1).argmax()
-        if (excess := abs(sums[choice] - 1)) <= SUM_TOLERANCE:
-            if excess > 1e-14:
-                rows.data[:] /= np.repeat(sums, lengths)
-            return rows
         fault = f"adds up to {sums[choice]:.9g}"
     raise ModelError(f"P[{action[choice]}][{state[choice]}] {fault}", hint="each row must be chances that add up to 1")
 

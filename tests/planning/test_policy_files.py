@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 import gamedsl
 from gamedsl.formats.models import read_model
@@ -99,3 +100,12 @@ def test_a_written_pomdp_has_the_same_value(tmp_path, name, form):
 def test_two_players_make_no_pomdp_file():
     with pytest.raises(gamedsl.ModelError, match="one player"):
         write_pomdp(listed(np.ones((1, 4, 1)), np.zeros((1, 4)), shape=(2, 2)))
+
+
+def test_sparse_arrays_with_stored_zeros_and_forbidden_actions_equal_dense_ones():
+    P, _, R = random_pomdp(6, states=5, actions=3)
+    R[[0, 4], [1, 2]] = -np.inf
+    stored = [csr_array((part.ravel(), np.tile(np.arange(5), 5), np.arange(6) * 5)) for part in P.transpose(1, 0, 2)]
+    ours, dense = (mdp(given, R, 0.9).markov().transitions for given in (stored, P.transpose(1, 0, 2)))
+    for part in ("indptr", "indices", "data"):
+        assert np.array_equal(getattr(ours, part), getattr(dense, part))

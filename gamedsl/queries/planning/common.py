@@ -33,7 +33,7 @@ def bounded(form: MarkovModel, bounds: Bounds, effort: Effort, default: float | 
         raise ModelError(f"the answer failed its check: the bounds {lower} and {bounds.upper} cross")
     closed = bounds.gap <= effort.tolerance_or(default)
     ends = (-upper, -lower) if form.costs else (lower, upper)
-    return Result("optimal" if closed else "bounded", ends[form.costs] + 0.0, ends, bounds.gap)
+    return Result("optimal" if closed else "bounded", ends[form.costs] + 0.0, ends, float(bounds.gap))
 
 
 def outline(form: MarkovModel) -> str:

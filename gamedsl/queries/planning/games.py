@@ -20,6 +20,7 @@ from gamedsl.queries.policy import Policy
 from gamedsl.queries.result import Result, Table
 from gamedsl.registry import NotApplicable
 from gamedsl.solvers.markov import shapley as solvers
+from gamedsl.solvers.markov.errand import Errand
 from gamedsl.solvers.markov.estimate import Diverges
 from gamedsl.solvers.markov.mdp import solve_mdp
 from gamedsl.solvers.markov.responses import best_response
@@ -27,6 +28,8 @@ from gamedsl.solvers.markov.shapley import GameAnswer, StageGames
 
 MOST_LISTED_STATES = 100_000  # in `equilibria`; past this it holds the starts alone
 EVALUATING_DISCOUNT = 0.95
+IMPATIENCE = (1e-2, 1e-3, 1e-4, 1e-5)
+GRACE_SECONDS = 1.0  # for the best responses, once time is up
 
 
 def _solved(method: str | None, model: Model, effort: Effort, horizon: Any = None, discount: Any = None) -> Result:
@@ -59,8 +62,9 @@ def solve_game(
         answer, method = _answer(StageGames(_opposed(replace(quotient, discount=form.discount)), effort), method)
         answer = solvers.lifted(games, answer.values[classes])
         notes = [f"It was solved on its {len(quotient.states):,} states up to symmetry, and checked on all."]
-    result = bounded(form, _bounds(opposed, answer, effort), effort)
-    if result.bounds and np.isfinite(result.bounds).all():
+    checking = effort if effort.remaining() > GRACE_SECONDS else Effort(time_limit=GRACE_SECONDS)
+    result = bounded(form, _bounds(opposed, answer, checking), effort)
+    if result.bounds:
         value = float(np.clip(Decisions.of(form).at_start(answer.values), *result.bounds))
         result.value = value if abs(value) > ROUNDING * abs(answer.values).max() else 0.0
     result.method = method
@@ -98,13 +102,29 @@ def _answer(games: StageGames, method: str | None) -> tuple[GameAnswer, str]:
         raise NotApplicable("a position can come again, so one pass is not enough")
     if method == "policy_iteration" and form.discount == 1:
         raise NotApplicable("policy iteration needs a `discount` below 1")
-    method = method or ("policy_iteration" if EVALUATING_DISCOUNT < form.discount < 1 else "shapley")
+    effort.open_ended()
+    if form.discount == 1:
+        return _undiscounted(form, effort), "shapley"
+    method = method or ("policy_iteration" if form.discount > EVALUATING_DISCOUNT else "shapley")
+    return solvers.shapley(games, evaluating=method == "policy_iteration"), method
+
+
+def _undiscounted(form: MarkovModel, effort: Effort) -> GameAnswer:
+    """Where waiting is free, a mixture may keep its value and never collect it. A little impatience mends that."""
 
     def proven(answer: GameAnswer) -> bool:
         return bounded(form, _bounds(form, answer, effort), effort).status == "optimal"
 
-    effort.open_ended()
-    return solvers.shapley(games, proven, evaluating=method == "policy_iteration"), method
+    best = solvers.shapley(StageGames(form, Errand(effort, share=0.4)), proven)
+    for impatience in IMPATIENCE:
+        if effort.expired() or proven(best):
+            break
+        games = StageGames(replace(form, discount=1 - impatience), Errand(effort, impatience, 0.4))
+        tables = solvers.shapley(games, evaluating=True).tables
+        for player in (0, 1):
+            other = replace(best, tables=tuple(best.tables[p] if p == player else tables[p] for p in (0, 1)))
+            best = min(best, other, key=partial(_reply, form, player=player, effort=effort))
+    return best
 
 
 def _bounds(form: MarkovModel, answer: GameAnswer, effort: Effort) -> Bounds:
@@ -117,7 +137,7 @@ def _bounds(form: MarkovModel, answer: GameAnswer, effort: Effort) -> Bounds:
 def _reply(form: MarkovModel, answer: GameAnswer, player: int, effort: Effort) -> float:
     tables = [None if seat == player else table for seat, table in enumerate(answer.tables)]
     if form.horizon is not None:
-        return float(form.start @ best_response(form, tables, effort).values)
+        return float(form.start @ best_response(form, tables, Effort()).values)
     problem, guess = facing(form, tables, player)[0], answer.values * (1 - 2 * player)
     most = ceiling(problem, guess)
     if form.discount < 1 or (

@@ -20,6 +20,7 @@ from gamedsl.solvers.markov.mdp import solve_mdp
 
 STEPS_AT_ONCE = 3e8
 SWEEPS_PER_EVALUATION = 8
+RARE = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +69,10 @@ class StageGames:
             pure = np.full(len(counts), IDLE, np.int32)
             pure[state[play > 0]] = action[play > 0]
             return pure
+        if form.discount == 1 and form.horizon is None and not self.acyclic:
+            # A reply could wait for so rare a move, and floats cannot tell what that is worth.
+            play = np.where(play < RARE, 0, play)
+            play /= np.bincount(state, play)[state]
         require_memory(8 * len(counts) * len(form.actions[player]), "a mixed policy")
         table = np.zeros((len(counts), len(form.actions[player])))
         table[state[action != IDLE], action[action != IDLE]] = play[action != IDLE]
@@ -104,7 +109,9 @@ def to_horizon(games: StageGames, horizon: int) -> GameAnswer:
     return GameAnswer(values, tuple(np.stack(tables)[times] for tables in zip(*stages)))
 
 
-def shapley(games: StageGames, proven: Callable[[GameAnswer], bool], evaluating: bool = False) -> GameAnswer:
+def shapley(
+    games: StageGames, proven: Callable[[GameAnswer], bool] | None = None, evaluating: bool = False
+) -> GameAnswer:
     """Shapley's iteration. Without a discount a small change proves nothing, so it asks `proven` now and then.
 
     With `evaluating` it is the policy iteration of Hoffman and Karp: the values become what the first player's
@@ -116,7 +123,7 @@ def shapley(games: StageGames, proven: Callable[[GameAnswer], bool], evaluating:
         change = games.sweep(values, values)
         if change <= max(goal.residual(problem, values) / 5, problem.rounding(values) / 4) or effort.expired():
             break
-        if problem.discount == 1 and turn >= 32 and turn.bit_count() == 1 and proven(games.answer(values)):
+        if proven and turn >= 32 and turn.bit_count() == 1 and proven(games.answer(values)):
             break
         effort.progress(f"value {problem.at_start(values):.6g}, residual {change:.2g}")
         if evaluating and turn % SWEEPS_PER_EVALUATION == 0 and turn < 100 * SWEEPS_PER_EVALUATION:
