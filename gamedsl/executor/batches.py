@@ -44,6 +44,8 @@ def entry(leaf: np.ndarray, position: np.ndarray, rank: int) -> np.ndarray:
         elif leaf.flags.c_contiguous:
             starts = np.arange(0, math.prod(batch) * (last + 1), last + 1).reshape(batch)
             picked = leaf.reshape(-1, *leaf.shape[axis + 1 :]).take(starts + position, axis=0)
+        elif leaf.ndim == 2 and leaf.flags.f_contiguous:
+            picked = leaf.T.take(position * len(leaf) + np.arange(len(leaf)))
         else:
             picked = leaf[(*np.indices(batch, sparse=True), position)]
     # Arrays store small integers narrow, and arithmetic needs them wide.

@@ -112,6 +112,18 @@ class Frame:
             column[(rows, *at)] = leaf if test is None else picked(leaf, rows)
             self.columns[name] = column
 
+    def accumulate(self, name: str, combine: np.ufunc, amount: np.ndarray, test: np.ndarray | None) -> None:
+        """Combines a column of numbers with an amount, where `test` holds."""
+        column = self.columns[name]
+        if test is None or 8 * np.count_nonzero(test) > self.size or amount.dtype != column.dtype:
+            self.columns[name] = combine(column, amount if test is None else np.where(test, amount, 0))
+        else:
+            if name not in self._owned or len(column) < self.size:
+                column = self.columns[name] = filled(column, self.size).copy()
+            rows = self.rows(test)
+            column[rows] = combine(column[rows], picked(amount, rows))
+        self._owned.add(name)
+
     @property
     def layout(self) -> Literal["C", "F"]:
         """The order in memory of an array that changes in place."""

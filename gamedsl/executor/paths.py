@@ -182,8 +182,7 @@ class Paths(Frame):
         amount = amount if self.scale == 1 else amount * self.scale
         for who, combine in ((player, np.add), (payer, np.subtract)):
             for index, test in self.each_player(who, self.test(mask)) if who is not None else ():
-                name = f"@reward {index}"
-                self.columns[name] = combine(self.columns[name], amount if test is None else np.where(test, amount, 0))
+                self.accumulate(f"@reward {index}", combine, amount, test)
 
     def observe(self, site: Site, mask: str | None, leaves: Leaves, player: np.ndarray) -> None:
         for index, test in self.each_player(player, self.test(mask)):
@@ -197,8 +196,7 @@ class Paths(Frame):
 
     def draw(self, site: Site, mask: str | None, options: Options, entry: Leaves | None) -> None:
         if self.rng is None and self.merges and self.size > 4 * self._merged_size + 64:
-            self.keep(site.before)
-            self.merge()
+            entry = self.merged(site, entry or ()) or None
         rows = self.rows(self.test(mask))
         offers = self._weighed(site, options, rows)
         if self.rng is not None:
@@ -273,7 +271,8 @@ class Paths(Frame):
             if at_random and self.rng and most:
                 offer.count = 1
                 return self.rng.integers(most if count is None else np.maximum(count, 1), size=(1, len(rows)))
-            self.afford(most * (1 if count is None else len(rows)), statement)
+            if (cells := most * (1 if count is None else len(rows))) > OFFER_CELLS // 8:
+                self.afford(cells, statement)
             offer.count = most
             return np.arange(most)[:, None]
 
@@ -348,6 +347,14 @@ class Paths(Frame):
                 both[rows] = both[self.size :]
             leaf = both[: self.size]
         self.set([name], [leaf], None)
+
+    def merged(self, site: Site, leaves: Leaves = ()) -> Leaves:
+        """Merges ahead of a statement. It gives `leaves`, which were worked out before, on the rows that are left."""
+        self.keep(site.before)
+        names = [f"#carried {at}" for at in range(len(leaves))]
+        self.columns |= dict(zip(names, leaves))
+        self.merge()
+        return tuple(map(self.columns.pop, names))
 
     def merge(self) -> None:
         """Joins the paths that differ in nothing that can still matter."""

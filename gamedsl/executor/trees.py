@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,12 +15,12 @@ from gamedsl.executor.frame import filled, picked
 from gamedsl.executor.knowledge import InformedPaths, Knowledge
 from gamedsl.executor.offers import Offer
 from gamedsl.executor.paths import Options, Paths
-from gamedsl.ir.conversion import labels
-from gamedsl.ir.types import Leaves
+from gamedsl.ir.conversion import NO, YES, labels
+from gamedsl.ir.types import Leaves, Symbol
+from gamedsl.ir.values import codes_of
 
 # A node's arrays, and those that its sequence form needs while it is made.
 NODE_BYTES = 90
-PROBE_PATHS = 2048
 
 
 @dataclass(frozen=True)
@@ -118,34 +119,71 @@ class TreePaths(InformedPaths):
         self.on_growth(self.nodes)
 
 
+class MergingTreePaths(TreePaths):
+    """For a tree that would not fit otherwise: a run of draws is one chance node, with equal outcomes joined."""
+
+    merges = detailed = True
+
+    def __init__(self, columns: Mapping[str, np.ndarray], players: int, exact: bool) -> None:
+        super().__init__(columns, players, exact)
+        self.columns["@drawn"] = NO
+
+    def fork_draw(self, site: Site, offers: Iterable[Offer], rows: np.ndarray, entry: Leaves | None) -> None:
+        self.place("@drawn", YES, rows)
+        Paths.fork_draw(self, site, offers, rows, entry)
+
+    def choose(self, site: Site, mask: str | None, options: Options | None, player: np.ndarray) -> None:
+        (player,) = self.merged(site, (player,))
+        self._give_nodes(self.test(mask))
+        super().choose(site, mask, options, player)
+
+    def observe(self, site: Site, mask: str | None, leaves: Leaves, player: np.ndarray) -> None:
+        player, *values = self.merged(site, (player, *leaves))
+        self._give_nodes(self.test(mask))
+        super().observe(site, mask, tuple(values), player)
+
+    def end(self, rows: np.ndarray | slice, size: int, stopped: bool) -> None:
+        if size:
+            ending = np.zeros(self.size, bool)
+            ending[rows] = True
+            self._give_nodes(ending)
+        super().end(rows, size, stopped)
+
+    def _give_nodes(self, test: np.ndarray | None) -> None:
+        drawn = self.columns["@drawn"]
+        if len(rows := self.rows(drawn if test is None else drawn & test)):
+            parent, chance = (filled(picked(self.columns[name], rows), len(rows)) for name in ("@node", "@chance"))
+            outcome = self.knowledge.event("draws", Symbol(("merged",)), (codes_of(["merged"]),))
+            self.generations.append(Generation(parent, filled(outcome, len(rows)), chance, None))
+            self.place("@node", np.arange(self.nodes, self.nodes + len(rows), dtype=np.int32), rows)
+            self.place("@chance", np.ones(1, chance.dtype), rows)
+            self.place("@drawn", NO, rows)
+            self.nodes += len(rows)
+            self.on_growth(self.nodes)
+
+
 class ProbePaths(Paths):
-    """Estimates the size of a tree without bias, by thinning the paths whenever they are many (Knuth 1975)."""
+    """Estimates the size of a tree without bias, by thinning the paths whenever they are many (Knuth 1975).
 
-    merges = False
+    Counts pass the range of floats, so they are kept as natural logarithms.
+    """
 
-    def __init__(
-        self,
-        columns: Mapping[str, np.ndarray],
-        players: int,
-        exact: bool = False,
-        seed: int = 0,
-        most: int = PROBE_PATHS,
-    ) -> None:
+    def __init__(self, columns: Mapping[str, np.ndarray], players: int, exact: bool, most: int, seed: int = 0) -> None:
         super().__init__(columns, 1, players, exact=exact)
-        self.lasting = frozenset(columns)
-        self.columns["@worth"] = np.ones(1)  # how many paths each stands for
-        self.nodes, self.plays = 1.0, 0.0
-        self.on_growth: Any = lambda nodes, statement: None
-        self.most = most
+        self.lasting, self.merges, self.most = frozenset(columns), False, most
+        self.log_worth, self.log_nodes, self.log_plays = 0.0, 0.0, -math.inf  # each path stands for its worth in paths
+        self.on_growth: Any = lambda log_nodes, statement: None
         self._thinning = np.random.default_rng(seed)
 
     def end(self, rows: np.ndarray | slice, size: int, stopped: bool) -> None:
-        self.plays += float(filled(picked(self.columns["@worth"], rows), size).sum()) if size else 0
+        if size:
+            self.log_plays = float(np.logaddexp(self.log_plays, self.log_worth + math.log(size)))
 
     def chosen(self, site: Site, options: Options | None, player: int, rows: np.ndarray, keep: frozenset[str]) -> None:
         if options is None:
             raise unlistable(site.statement.span)
         self.fork(site, self.offers(site, options, rows), rows, keep)
+        self.columns["@origin"] = np.arange(self.size)  # paths that a choice has parted never merge
 
     def fork_draw(self, site: Site, offers: Iterable[Offer], rows: np.ndarray, entry: Leaves | None) -> None:
         self.fork(site, offers, rows, site.after)
@@ -153,11 +191,11 @@ class ProbePaths(Paths):
 
     def fork(self, site: Site, offers: Iterable[Offer], rows: np.ndarray, keep: frozenset[str]) -> slice:
         born = super().fork(site, offers, rows, keep)
-        worth = filled(self.columns["@worth"], self.size)
-        self.nodes += float(worth[born].sum())
-        self.on_growth(self.nodes, site.statement)
+        if self.size > born.start:
+            self.log_nodes = float(np.logaddexp(self.log_nodes, self.log_worth + math.log(self.size - born.start)))
+        self.on_growth(self.log_nodes, site.statement)
         if self.size > self.most:
-            self.columns["@worth"] = worth * (self.size / self.most)
+            self.log_worth += math.log(self.size / self.most)
             self.take(self._thinning.choice(self.size, self.most, replace=False))
         return born
 

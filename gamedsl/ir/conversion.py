@@ -122,6 +122,8 @@ def blend(test: np.ndarray, first: np.ndarray, second: np.ndarray, rank: int) ->
     if rank:
         first, second = padded([first, second], rank)
         test = test.reshape(test.shape + (1,) * rank)
+    if first.dtype == second.dtype == bool:  # several times as fast as `where`
+        return test & first | ~test & second
     return np.where(test, first, second)
 
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
 
 from gamedsl.diagnostics import ModelError, Span
-from gamedsl.diagnostics.limits import require_memory
+from gamedsl.diagnostics.limits import memory_budget, require_memory
 from gamedsl.executor.faults import Fault
 from gamedsl.forms.dynamics import Expander, Outcomes, States, size_of, take
 from gamedsl.forms.labels import Lazy, numbered, picked
@@ -24,6 +24,7 @@ BATCH_OUTCOMES = 2**17
 LEVEL_COST = 1500
 LARGEST_SWEPT = 2**23
 MOST_RETRIES = 30
+UNESTIMATED_BYTES = 2**26
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,16 @@ def list_markov(
     detailed: bool = False,
     extra: Sequence[States] = (),
     span: Span | None = None,
+    at_least: Callable[[float], float] | None = None,
 ) -> Listing:
-    """Lists from the start and from `extra` states. With a `horizon`, states that far away are left final."""
+    """Lists from the start and from `extra` states. With a `horizon`, states that far away are left final.
+
+    Once the listing is large, `at_least` is told how many states would fit, and gives a lower bound on their number.
+    """
     try:
-        return _Search(expander, horizon, detailed, span, sweeps=horizon is None).run(extra)
+        return _Search(expander, horizon, detailed, span, horizon is None, at_least).run(extra)
     except _SweepFailed:
-        return _Search(expander, horizon, detailed, span, sweeps=False).run(extra)
+        return _Search(expander, horizon, detailed, span, False, at_least).run(extra)
 
 
 class _SweepFailed(Exception):
@@ -53,11 +58,17 @@ class _SweepFailed(Exception):
 
 class _Search:
     def __init__(
-        self, expander: Expander, horizon: int | None, detailed: bool, span: Span | None, sweeps: bool
+        self,
+        expander: Expander,
+        horizon: int | None,
+        detailed: bool,
+        span: Span | None,
+        sweeps: bool,
+        at_least: Callable[[float], float] | None,
     ) -> None:
         self.expander, self.horizon, self.detailed, self.span = expander, horizon, detailed, span
         self.sweeps = sweeps and expander.span is not None and expander.span <= LARGEST_SWEPT
-        self.swept = False
+        self.swept, self.at_least = False, at_least
         self.table = KeyTable(span=expander.span and 2 * expander.span)  # a key's last bit is for having stopped
         self.blocks: list[States] = []
         self.waiting: deque[States] = deque()
@@ -129,6 +140,12 @@ class _Search:
 
     def require_room(self, size: float) -> None:
         hint = "use smaller sets or a `horizon`, or a query that samples, such as `simulate` or `learn`"
+        if self.at_least and self.bytes > UNESTIMATED_BYTES:
+            each = self.bytes / self.table.size
+            least, self.at_least = self.at_least(memory_budget() / each), None
+            require_memory(
+                least * each, f"listing its states, which a sample puts at over {least:.1e},", self.span, hint
+            )
         require_memory(size, f"listing its states, of which {self.table.size:,} have been met,", self.span, hint)
 
     def expand(self, states: States) -> None:

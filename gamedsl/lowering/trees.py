@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,26 +18,29 @@ from gamedsl.executor.frame import filled
 from gamedsl.executor.knowledge import Knowledge
 from gamedsl.executor.paths import Paths
 from gamedsl.executor.states import leaves_of, require_within
-from gamedsl.executor.trees import NODE_BYTES, ProbePaths, TreePaths
+from gamedsl.executor.trees import NODE_BYTES, MergingTreePaths, ProbePaths, TreePaths
 from gamedsl.forms.labels import Lazy
 from gamedsl.forms.sparse import ranges
 from gamedsl.forms.tree import CHANCE, LEAF, GameTree, Infosets
 from gamedsl.ir import conversion
 from gamedsl.ir.expressions import Variable
 from gamedsl.ir.keys import group
-from gamedsl.ir.models import Game, Model, Process
+from gamedsl.ir.models import Game, Model, Process, Script
+from gamedsl.ir.statements import Draw, For, statements_in
 from gamedsl.ir.types import INT, Leaves
 from gamedsl.ir.values import label
 
 # Past this many nodes the whole is estimated before more is built, and refused if it is far past the limit.
 UNESTIMATED_NODES = 1_000_000
 ESTIMATE_MARGIN = 3
+PROBE_PATHS = 2048
+LONGEST_PLAY = 600
 
 
 @dataclass(frozen=True)
 class Estimate:
-    plays: float
-    error: float
+    log10_plays: float
+    relative_error: float
 
 
 def player_names(model: Model) -> tuple[str, ...]:
@@ -51,38 +55,51 @@ def game_tree(
 ) -> GameTree:
     """A game played once; or a model with state, for `horizon` steps. `inputs` holds the params that were left free."""
     columns = columns_of(inputs or {})
-    paths = TreePaths(columns, model.players.size, model.exact)
 
-    @cache
-    def estimate() -> None:
-        probe = ProbePaths(columns, model.players.size, model.exact)
-        probe.on_growth = _refuse_if_far_too_big
-        _play(probe, model, horizon, discount)
+    def grown(paths: TreePaths) -> GameTree:
+        @cache
+        def estimate() -> None:
+            probe = ProbePaths(columns, model.players.size, model.exact, PROBE_PATHS * (16 if paths.merges else 1))
+            probe.on_growth, probe.merges = _refuse_if_far_too_big, paths.merges
+            _play(probe, model, horizon, discount)
 
-    paths.on_growth = lambda nodes: nodes > UNESTIMATED_NODES and estimate()
-    _play(paths, model, horizon, discount)
-    return assembled(paths, player_names(model))
+        paths.on_growth = lambda nodes: nodes > UNESTIMATED_NODES and estimate()
+        _play(paths, model, horizon, discount)
+        return assembled(paths, player_names(model))
+
+    try:
+        return grown(TreePaths(columns, model.players.size, model.exact))
+    except TooBig:
+        if not _draws_repeatedly(model.play if isinstance(model, Game) else model.step):
+            raise
+    return grown(MergingTreePaths(columns, model.players.size, model.exact))
 
 
-def estimated_plays(
-    model: Game | Process, horizon: int | None, expired: Callable[[], bool], paths: int = 64
-) -> Estimate | None:
+def _draws_repeatedly(script: Script) -> bool:
+    loops = (each for each in statements_in(script.body) if isinstance(each, For))
+    in_loop = any(isinstance(each, Draw) for loop in loops for each in statements_in(loop.body))
+    return in_loop or sum(isinstance(each, Draw) for each in statements_in(script.body)) > 2
+
+
+def estimated_plays(model: Game | Process, horizon: int | None, expired: Callable[[], bool]) -> Estimate | None:
     """The number of plays, from a few independent samples. None if plays need not end."""
     samples: list[float] = []
     with suppress(TooBig):
-        while len(samples) < 2 or (len(samples) < 8 and not expired()):
-            probe = ProbePaths({}, model.players.size, seed=len(samples), most=paths)
-            _play(probe, model, 1000 if horizon is None else horizon, None)
+        while len(samples) < 2 or (len(samples) < 16 and not expired()):
+            probe = ProbePaths({}, model.players.size, False, most=16, seed=len(samples))
+            _play(probe, model, LONGEST_PLAY if horizon is None else horizon, None)
             if horizon is None and isinstance(model, Process) and probe.size:
                 return None
-            samples.append(probe.plays)
-    if len(samples) < 2 or not np.isfinite(largest := max(samples)):
+            samples.append(probe.log_plays)
+    if len(samples) < 2:
         return None
-    scaled = np.array(samples) / largest
-    return Estimate(float(scaled.mean()) * largest, float(scaled.std(ddof=1) / np.sqrt(len(scaled))) * largest)
+    scaled = np.exp(np.array(samples) - max(samples))
+    error = scaled.std(ddof=1) / np.sqrt(len(scaled)) / scaled.mean()
+    return Estimate((max(samples) + math.log(scaled.mean())) / math.log(10), float(error))
 
 
-def _refuse_if_far_too_big(nodes: float, statement: Any) -> None:
+def _refuse_if_far_too_big(log_nodes: float, statement: Any) -> None:
+    nodes = math.exp(log_nodes)
     what = f"the tree, estimated at over {nodes / ESTIMATE_MARGIN:.1e} nodes once `{statement.name}` has branched,"
     hint = "give it fewer options or rounds, or use a query that samples, such as `simulate` or `learn`"
     require_memory(nodes * NODE_BYTES / ESTIMATE_MARGIN, what, statement.span, hint)

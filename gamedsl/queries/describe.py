@@ -64,10 +64,9 @@ def _estimate_rows(estimates: dict[str, Any]) -> list[tuple[str, str]]:
         if "log10_states_at_most" in estimates
         else []
     )
-    if "plays" in estimates:
-        rows.append(
-            ("plays", f"about {estimates['plays']:.2g}, with a standard error of {estimates['plays_error']:.1g}")
-        )
+    if "log10_plays" in estimates:
+        error = f"with a standard error of {estimates['plays_relative_error']:.0%}"
+        rows.append(("plays", f"about 10^{estimates['log10_plays']:.1f}, {error}"))
     return rows
 
 
@@ -175,7 +174,8 @@ def _estimated(model: ScriptedModel, reason: TooBig, effort: Effort) -> Descript
         estimate = estimated_plays(
             own, traits.horizon, lambda: effort.expired() or effort.elapsed() > begun + ESTIMATE_SECONDS
         )
-        found.estimates |= {"plays": estimate.plays, "plays_error": estimate.error} if estimate else {}
+        if estimate:
+            found.estimates |= {"log10_plays": estimate.log10_plays, "plays_relative_error": estimate.relative_error}
     return found
 
 

@@ -47,12 +47,13 @@ class Drawing:
     span: Span
     entry: Expr | None = None
     observed: bool = False
+    in_tree: bool = False
 
     def drawn(self, node: Node, env: Env) -> Expr:
         if not is_distribution(node, env):
             value = env.check(node)
             # In a game's tree a sure draw is a node like any other, so that a table of plays can record it.
-            recorded = self.script.script == "play" != self.name and not isinstance(value.type, Array | Set)
+            recorded = self.in_tree and not isinstance(value.type, Array | Set)
             return self._listed([value], [const(1)], node.span) if recorded else value
         if node.kind == "conditional":
             return self._conditional(node, env)

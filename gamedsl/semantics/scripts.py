@@ -227,7 +227,7 @@ class ScriptChecker:
 
     def draw_into(self, place: Place, law: Node, statement: Node, observed: bool = False) -> None:
         env, index = place.env, place.index
-        drawing = Drawing(self.script, place.name, statement.span, place.key, observed)
+        drawing = Drawing(self.script, place.name, statement.span, place.key, observed, self.kind == "play")
         if index and is_deal(law, env):
             value = drawing.dealt(env.check(*functions.arguments(law, 1)), index, law.span)
         elif index and is_distribution(law, env) and not self._gives_array(drawing, law, place):

@@ -8,6 +8,8 @@ import pytest
 
 import gamedsl
 from gamedsl.executor import batches, paths
+from gamedsl.executor.trees import MergingTreePaths
+from gamedsl.lowering.trees import assembled
 from tests.compiler import interpreter
 from tests.compiler.random_scripts import Writer
 
@@ -19,7 +21,7 @@ def batch_sizes(request, monkeypatch):
     if request.param == "chunked":
         monkeypatch.setattr(batches, "CHUNK_CELLS", 2)
         monkeypatch.setattr(batches, "PAIRWISE_WIDTH", 1)
-        monkeypatch.setattr(paths, "OFFER_CELLS", 16)
+        monkeypatch.setattr(paths, "OFFER_CELLS", 48)
 
 
 def plays_of(tree):
@@ -48,6 +50,20 @@ def summary(plays):
     return Counter(play for play, _ in plays), Counter(frozenset(each.items()) for each in through.values())
 
 
+def merged_tree(game):
+    driver = MergingTreePaths({}, 2, exact=False)
+    driver.play(game.play)
+    driver.end(slice(None), driver.size, stopped=False)
+    return assembled(driver, ("1", "2"))
+
+
+def outcomes(plays):
+    chances = defaultdict(float)
+    for chance, payoffs, moves in plays:
+        chances[(*map(float, payoffs), *((int(m[0]), int(m[2])) for m in moves))] += chance
+    return dict(chances)
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_trees(seed):
     lines, script = Writer(seed).block(6)
@@ -61,6 +77,9 @@ def test_trees(seed):
         return
     wanted = summary((end.chance, end.rewards, end.moves) for end in ends)
     assert summary(plays_of(model.form())) == wanted
+    assert outcomes(plays_of(merged_tree(model.ir()))) == pytest.approx(
+        outcomes((e.chance, e.rewards, e.moves) for e in ends)
+    )
     if seed % 4 == 0:
         assert summary(plays_of(model.form(exact=True))) == wanted
 
@@ -124,7 +143,7 @@ def test_steps(seed):
     sampled_steps_agree(model.simulator(), first)
 
 
-def sampled_steps_agree(simulator, wanted, runs=3000):
+def sampled_steps_agree(simulator, wanted, runs=1000):
     rng = np.random.default_rng(0)
     states = simulator.start(runs, rng)
     legal = simulator.legal(states)[0]

@@ -172,7 +172,7 @@ def test_a_huge_tree_is_refused_and_then_estimated(monkeypatch):
         model.form()
     result = gamedsl.describe(model)
     assert result.status == "estimate"
-    assert result.estimates["plays"] == pytest.approx(1e30)
+    assert result.estimates["log10_plays"] == pytest.approx(30)
 
 
 def test_a_symmetry_that_the_start_does_not_have():
@@ -232,3 +232,29 @@ def test_a_users_text_never_becomes_code():
 def test_situations_that_differ_only_in_their_options_have_names_of_their_own():
     text = "game G:\n    play:\n        n ~ uniform(2..3)\n        observe y = 0\n        choose x in 1..n"
     assert list(gamedsl.parse(text).G.form().infosets.names) == ["y=0: x #1", "y=0: x #2"]
+
+
+def test_a_run_of_draws_merges_in_a_tree_that_would_not_fit(monkeypatch):
+    monkeypatch.setenv("GAMEDSL_MEMORY", "0.02")
+    text = """
+    game G:
+        players A, B
+        play:
+            choose coins in {20, 40} by A
+            heads = 0
+            for k in 1..coins:
+                coin ~ bernoulli(0.5)
+                heads += coin
+            observe heads by B
+            choose take in bool by B
+            if take: reward heads - 15 from A to B
+    """
+    worth = sum(math.comb(20, k) * (k - 15) for k in range(16, 21)) / 2**20
+    assert gamedsl.nash(gamedsl.parse(text).G).value == pytest.approx(-worth)
+
+
+def test_a_sample_refuses_too_many_states_early(monkeypatch):
+    monkeypatch.setattr(markov, "UNESTIMATED_BYTES", 10_000)
+    text = "mdp M:\n    state on[1..60] in bool = false\n    step:\n        choose k in 1..60\n        on[k] = true"
+    with pytest.raises(TooBig, match=r"<text>:2:.*a sample puts at over"):
+        gamedsl.parse(text).M.markov()
