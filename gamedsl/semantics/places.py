@@ -35,9 +35,9 @@ class Place:
     def set(self, value: Expr, statement: Node) -> None:
         script, span = self.env.locals, statement.span
         if self.node.kind == "unpack":
-            if value.free and not isinstance(value, ir.Read):  # the parts may read the names that they set
-                script.store(held := script.temporary("tuple"), value, span)
-                value = script.slots[held].read()
+            # The parts may read the names that they set, so all are worked out first.
+            parts = value.parts if isinstance(value, ir.Pack) else None
+            value = op.pack([script.held(part, span) for part in parts], span) if parts else script.held(value, span)
             for name, part in patterns.unpacked(self.node, value):
                 script.store(name.word, part, span)
             return
@@ -59,14 +59,10 @@ class Place:
     def _set_part(self, value: Expr, held: Array, statement: Node) -> None:
         script, span = self.env.locals, statement.span
         assert self.index
-        script.store(
-            some := script.temporary(self.name),
-            op.fitted(value, Array(self.index, held.entry), "this part", span),
-            span,
-        )
+        entries = script.held(op.fitted(value, Array(self.index, held.entry), "this part", span), span)
         each = sets.over_domain(self.index)
         with script.repeating(each.loops[0], span):
-            Place(self.node, self.env, each.element).set(op.entry(script.slots[some].read(), each.position), statement)
+            Place(self.node, self.env, each.element).set(op.entry(entries, each.position), statement)
 
     def _implied_index(self) -> Domain:
         """The index set of a new array: the sets that its index runs over, or the players."""

@@ -104,11 +104,7 @@ class ScriptChecker:
             for at, clause in enumerate(clauses):
                 if clause.kind == "filter":
                     continue
-                source = env.check(clause[1])
-                if source.free:
-                    self.script.store(held := self.script.temporary("members"), source, clause.span)
-                    source = self.script.slots[held].read()
-                each = sets.iterate(source, clause[1].span)
+                each = sets.iterate(self.script.held(env.check(clause[1]), clause.span), clause[1].span)
                 env = env.binding(patterns.bind(clause[0], each.element))
                 for test in clauses[at + 1 :]:
                     if test.kind != "filter":

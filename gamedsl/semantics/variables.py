@@ -52,6 +52,7 @@ class Variables:
         self.loop_names: set[str] = set()
         self.block: list[ir.Statement] = []
         self._temporaries = 0
+        self._sources: dict[Variable, frozenset[Variable]] = {}  # what each held value was worked out from
 
     def has(self, name: str) -> bool:
         return name in self.slots
@@ -93,6 +94,15 @@ class Variables:
         """A variable that just one statement sets."""
         return Read(of, Variable(self.temporary(stem), of))
 
+    def held(self, value: Expr, span: Span | None) -> Expr:
+        """The value as it is now, whatever is assigned later."""
+        if not value.free or (isinstance(value, Read) and value.variable.name[0] == "#"):
+            return value
+        copy = self.fresh("held", value.type)
+        self._sources[copy.variable] = value.free
+        self.block.append(ir.Assign(copy.variable, (), value, span=span))
+        return copy
+
     def declare(self, name: str, of: Type) -> None:
         self._holding(name, of, None, from_itself=False)
 
@@ -113,7 +123,8 @@ class Variables:
                 )
             value = op.convert(value, declared) if isinstance(declared, Row) else value
         needed = replace(held, entry=value.type) if position and isinstance(held, Array) else value.type
-        variable = self._holding(name, needed, span, slot is not None and slot.variable in value.free)
+        sources = value.free.union(*(self._sources.get(each, ()) for each in value.free))
+        variable = self._holding(name, needed, span, slot is not None and slot.variable in sources)
         target = variable.type.entry if position and isinstance(variable.type, Array) else variable.type
         self.block.append(ir.Assign(variable, (position,) if position else (), op.convert(value, target), span=span))
         if not position and self.definite is not None:
