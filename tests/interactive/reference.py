@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import product
 from math import prod
 
@@ -48,6 +48,13 @@ class Agent:
     world: World
     player: int
     belief: tuple
+
+    @cached_property
+    def fingerprint(self):
+        return hash((self.world, self.player, self.belief))
+
+    def __hash__(self):
+        return self.fingerprint
 
 
 def plays(model, steps):

@@ -56,9 +56,6 @@ pomdp Turns:
 strategy Tell for Turns as j:
     play 1 if hint == 2 else 0
 
-strategy Bold for Turns as i:
-    play hand
-
 belief Reader for Turns as i:
     hand ~ uniform(1..2)
     prize ~ uniform(1..2)
@@ -102,6 +99,14 @@ def test_level_0_is_the_pomdp(tigers):
 def test_a_belief_in_one_strategy_is_the_best_response_to_it(tigers, strategy, still, echo):
     response = gamedsl.plan(tigers.TwoTigers, against=[None, getattr(tigers, strategy)], horizon=4)
     assert gamedsl.plan(tigers.Mixed(still=still, echo=echo), horizon=4).value == pytest.approx(response.value)
+
+
+def test_a_belief_plays_in_against_as_it_does_when_modelled(tigers):
+    response = gamedsl.plan(tigers.TwoTigers, against=[None, tigers.Alone], horizon=5)
+    assert response.value == pytest.approx(gamedsl.plan(tigers.Wary(informed=0), horizon=5).value)
+    turns = gamedsl.parse(TURNS)
+    response = gamedsl.plan(turns.Turns, against=[turns.Reader, None], horizon=3)
+    assert response.value == pytest.approx(gamedsl.plan(turns.Helper, horizon=3).value)
 
 
 def test_options_turns_and_endings():

@@ -10,7 +10,6 @@ from gamedsl.certificates.interactive import bounds_against_anyone, particle_bou
 from gamedsl.diagnostics import listing
 from gamedsl.effort import Effort
 from gamedsl.forms.fingerprints import distinct
-from gamedsl.forms.seats import Seat
 from gamedsl.queries.arguments import flag, whole
 from gamedsl.queries.interactive.depth import Depth, depth_of
 from gamedsl.queries.interactive.gathering import MOST_PARTICLES, USUAL_PARTICLES, Gathering
@@ -88,10 +87,6 @@ def sampled_tree(
     return _sampled(belief, effort, horizon, discount, None, branches, flag("compare", compare))
 
 
-def belief_seat(belief: Any, horizon: int | None, effort: Effort) -> Seat:
-    return _seat(Attempt(belief, Gathering([belief], Listings(horizon)), effort, horizon, None))
-
-
 def _sampled(
     belief: Any, effort: Effort, horizon: Any, discount: Any, particles: int | None, branches: Any, compare: bool
 ) -> Result:
@@ -142,11 +137,6 @@ def _compare(result: Result, sampled: Attempt, truth: Attempt) -> None:
     result.notes.append(f"This plan is really worth {worth:.6g}, and the {best} {result.details['exact']:.6g}.")
 
 
-def _seat(attempt: Attempt) -> Seat:
-    prior = attempt.model.prior
-    return seat_of_plan(attempt.viewpoint, attempt.plan, prior.state, prior.owner)
-
-
 def _described(result: Result, attempt: Attempt) -> Result:
     player = attempt.viewpoint.name
     nodes = cache(lambda: outline(attempt.solved.stages, attempt.plan, attempt.shares))
@@ -154,7 +144,8 @@ def _described(result: Result, attempt: Attempt) -> Result:
     if (action := first_action(attempt.viewpoint, attempt.plan)) is not None:
         result.details["action"] = action
     result.details |= {"level": attempt.model.level, "horizon": attempt.depth.steps, "levels": levels, "plan": nodes}
-    result.objects["policy"] = Policy({player: _seat(attempt)})
+    prior = attempt.model.prior
+    result.objects["policy"] = Policy({player: seat_of_plan(attempt.viewpoint, attempt.plan, prior.state, prior.owner)})
     counts = Table("solved at each level", tuple(levels[0]), [tuple(level.values()) for level in levels])
     result.tables = lambda: [outline_table(player, nodes()), counts]
 

@@ -115,7 +115,10 @@ class Listings:
     """Keeps what several searches of one query share. If `detailed`, worlds keep what each transition pays."""
 
     def __init__(self, horizon: Any = None, detailed: bool = False) -> None:
-        self.horizon, self.detailed = int(horizon) if isinstance(horizon, Integral) and horizon > 0 else None, detailed
+        self.horizon, self.detailed = (
+            int(horizon) if isinstance(horizon, Integral) and int(horizon) > 0 else None,
+            detailed,
+        )
         self._worlds: dict[Hashable, World] = {}
         self._priors: dict[Hashable, Draws | TooBig] = {}
 

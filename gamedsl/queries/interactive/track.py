@@ -77,6 +77,7 @@ def _tracked(
     result = Result("optimal" if nest.exact and not particles else "estimate")
     result.details = {
         "beliefs": topic("state")[1:],
+        "prior": topic("state")[0],
         "models": topic("models")[1:],
         "actions": topic("actions")[1:],
         "their_beliefs": opinions[1:],

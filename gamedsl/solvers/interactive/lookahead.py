@@ -154,7 +154,7 @@ class Tree:
         afters = [beliefs @ block.matrix for block in blocks]
         chances = np.array([after @ np.ones(after.shape[1]) for after in afters]).reshape(len(blocks), len(rows))
         weights = self._followed(chances)
-        edges = []
+        edges: list[tuple[np.ndarray, ...]] = []
         for block, after, chance, weight in zip(blocks, afters, chances, weights):
             kept = np.flatnonzero(weight)
             posterior = (after if len(kept) == len(rows) else after[kept]) / chance[kept, None]
