@@ -15,6 +15,7 @@ from gamedsl.forms.sparse import Sparse, offsets, ranges
 NO_CHOICE = -1
 ROUNDING = 2e-14  # relative to the largest number in a sum, what floats cannot resolve
 DIGITS = 1e-7
+SPREAD = 1e3
 WORTH_SCIPY = 2_000_000  # entries from which its product repays its import
 
 
@@ -54,6 +55,12 @@ class Decisions:
     def scale(self) -> float:
         return float(max(self.rewards.max(initial=0), -self.rewards.min(initial=0)))
 
+    @cached_property
+    def stake(self) -> float:
+        """The size of the rewards, if not for a huge one that only serves to forbid a choice."""
+        sizes = abs(self.rewards)
+        return min(self.scale, SPREAD * float(np.min(sizes, initial=np.inf, where=sizes > 0)))
+
     def worths(self, values: np.ndarray) -> np.ndarray:
         """What each choice earns if the next state is worth its entry of `values`."""
         worths = expected(self.moves, self.discount * values)
@@ -85,7 +92,8 @@ class Decisions:
     def rounding(self, values: np.ndarray) -> float:
         """The error of one step that is only the floats'."""
         low = values.min()
-        return ROUNDING * max(self.scale, values.max(), -(low if np.isfinite(low) else values[values > low].min()))
+        largest = max(values.max(), -(low if np.isfinite(low) else values[values > low].min(initial=0)))
+        return ROUNDING * (largest if largest >= self.scale else max(largest, self.stake))
 
 
 def default_tolerance(value: float, floor: float) -> float:

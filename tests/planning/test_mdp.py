@@ -185,3 +185,14 @@ def test_a_mixed_policy_is_evaluated_and_a_reply_beats_it():
 def test_bad_arguments_are_named(arguments):
     with pytest.raises(gamedsl.ModelError, match=next(iter(arguments))):
         plan(listed(*random_model(1), 0.9), **arguments)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("discount", [0.99, 1])
+def test_a_huge_penalty_that_forbids_a_choice_costs_no_digits(method, discount):
+    rng = np.random.default_rng(8)
+    P, R = 0.98 * random_chances(rng, (6, 3, 7), 3) + 0.02 * np.eye(7)[-1], rng.normal(size=(6, 3))
+    R[:, 0] = -1e12
+    result = plan(listed(P, R, discount), method=method)
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(plan(listed(P[:, 1:], R[:, 1:], discount)).value, abs=2e-7)

@@ -151,3 +151,14 @@ def test_value_functions_hold_at_any_belief():
     vectors = list(islice(value_functions(hidden(*parts, 0.9, start=np.eye(3)[0]), Effort()), 4))[-1]
     for belief in np.random.default_rng(0).dirichlet(np.ones(3), 5):
         assert (vectors @ belief).max() == pytest.approx(look_ahead(*parts, belief, 4, 0.9))
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("horizon", [None, 5])
+def test_a_huge_penalty_that_forbids_an_action_costs_no_digits(method, horizon):
+    P, seen, R = random_pomdp(5, actions=3)
+    R[:, 0] = -1e9
+    result = plan(hidden(P, seen, R, 0.8, horizon), method=method)
+    assert result.status == "optimal"
+    plain = plan(hidden(P[:, 1:], seen[1:], R[:, 1:], 0.8, horizon))
+    assert result.value == pytest.approx(plain.value, abs=1e-7 if horizon else 1e-3)

@@ -14,7 +14,7 @@ from gamedsl.diagnostics import ModelError, TooBig
 from gamedsl.effort import Effort
 from gamedsl.forms.labels import Lazy
 from gamedsl.forms.markov import MarkovModel, percept_label
-from gamedsl.forms.mdp import ROUNDING, default_tolerance
+from gamedsl.forms.mdp import ROUNDING, Decisions, default_tolerance
 from gamedsl.forms.policies import PolicyGraph
 from gamedsl.oracles.graph_chain import GraphChain
 from gamedsl.queries.model import Model
@@ -48,7 +48,7 @@ incremental_pruning = partial(_planned, "incremental_pruning")
 
 
 def plan_pomdp(form: MarkovModel, effort: Effort, method: str | None = None) -> Result:
-    blocks, default = Blocks(form), partial(_default_tolerance, form, float(abs(form.rewards).max(initial=0)))
+    blocks, default = Blocks(form), partial(_default_tolerance, form, Decisions.of(form).stake)
 
     def tolerance(value: float) -> float:
         return effort.tolerance_or(default(value))

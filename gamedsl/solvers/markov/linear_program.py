@@ -27,7 +27,7 @@ def value_program(problem: Decisions, floors: np.ndarray, states: Labels | None 
 
 
 def linear_program(problem: Decisions, estimate: Estimate, goal: Goal, solver: str | None = None) -> None:
-    scale = problem.scale or 1.0
+    scale = max(problem.stake, 1e-9 * problem.scale) or 1.0
     program = value_program(problem, np.where(estimate.policy == NO_CHOICE, estimate.values, -np.inf) / scale)
     program.row_lower /= scale
     program.costs[:] = 1  # so that the states off the best path are solved too

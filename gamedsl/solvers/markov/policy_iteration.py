@@ -40,7 +40,7 @@ def _improve(problem: Decisions, estimate: Estimate) -> float:
     worths = problem.worths(values)
     best, choices = problem.best(worths)
     held = np.where(policy == NO_CHOICE, values, worths[policy])
-    better = (choices != NO_CHOICE) & (best > held + ROUNDING / 8 * (abs(held) + problem.scale))
+    better = (choices != NO_CHOICE) & (best > held + ROUNDING / 8 * (abs(held) + problem.stake))
     policy[better], held[better] = choices[better], best[better]
     residual = abs(held - values).max()
     values[:] = held

@@ -56,7 +56,7 @@ class StageGames:
         for part, states in enumerate(np.array_split(self.order, 1 + int(self.steps / STEPS_AT_ONCE))):
             if part and self.effort.expired():
                 return np.inf
-            numbers = float(self.form.discount), ROUNDING / 8 * self.problem.scale
+            numbers = float(self.form.discount), ROUNDING / 8 * self.problem.stake
             change = max(change, run(self.arrays, states, self.firsts, self.plays, numbers, source, target))
         return change
 

@@ -59,7 +59,7 @@ def _in_place(problem: Decisions, estimate: Estimate, goal: Goal, follows: int, 
     near = renumbered(problem, order)
     shift, policy = near.first[:-1] - problem.first[order], estimate.policy[order]
     values, policy = estimate.values[order], np.where(policy == NO_CHOICE, NO_CHOICE, policy + shift)
-    sweeper, earlier = Sweeper(near, policy, problem.scale * goal.loops), policy.copy()
+    sweeper, earlier = Sweeper(near, policy, problem.stake if goal.loops else 0), policy.copy()
 
     def residuals() -> Iterator[float]:
         for turn in rounds:

@@ -39,7 +39,6 @@ class Node:
     """A belief, and for each slot that can follow it the bounds there when last seen. Its own come last."""
 
     __slots__ = (
-        "above",
         "best",
         "bounds",
         "children",

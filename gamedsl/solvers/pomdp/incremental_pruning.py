@@ -8,7 +8,7 @@ import numpy as np
 from gamedsl.diagnostics.limits import require_memory
 from gamedsl.effort import Effort
 from gamedsl.forms.markov import MarkovModel
-from gamedsl.forms.mdp import ROUNDING
+from gamedsl.forms.mdp import ROUNDING, Decisions
 from gamedsl.solvers.markov.errand import Errand
 from gamedsl.solvers.pomdp.blocks import Block, Blocks
 from gamedsl.solvers.pomdp.plans import Plan, PomdpAnswer, closure, graph_of, looped, repeating_plans
@@ -107,7 +107,7 @@ def to_horizon(
     horizon, discount = blocks.form.horizon, blocks.form.discount
     assert horizon
     backups, envelopes, lost = (
-        Backups(blocks, effort, tolerance(1e-3 * abs(blocks.form.rewards).max()) / horizon / 2, budget),
+        Backups(blocks, effort, tolerance(1e-3 * Decisions.of(blocks.form).stake) / horizon / 2, budget),
         None,
         0.0,
     )

@@ -14,7 +14,7 @@ import numpy as np
 
 from gamedsl.diagnostics.limits import memory_budget, require_memory
 from gamedsl.effort import Effort
-from gamedsl.forms.mdp import ROUNDING
+from gamedsl.forms.mdp import ROUNDING, Decisions
 from gamedsl.solvers.markov.errand import Errand
 from gamedsl.solvers.pomdp.beliefs import Beliefs, Node, Place
 from gamedsl.solvers.pomdp.blocks import Blocks
@@ -45,7 +45,7 @@ class Search:
     def __init__(self, blocks: Blocks, effort: Effort, tolerance: Callable[[float], float]) -> None:
         """`tolerance` gives the gap to reach, from the value."""
         self.blocks, self.effort, self.tolerance, self.form = blocks, effort, tolerance, blocks.form
-        self.scale = float(abs(self.form.rewards).max(initial=0))
+        self.scale = Decisions.of(self.form).stake
         self.beliefs = Beliefs(self.form.discount, ROUNDING * self.scale * 10)
         self.places: list[Place] = []
         first = self._endless_places() if self.form.horizon is None else self._staged_places(self.form.horizon)
