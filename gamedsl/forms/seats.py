@@ -66,6 +66,10 @@ class Seat(ABC):
         """The memory after a step, in which it played `actions` (IDLE where it did not choose)."""
         return memory
 
+    def notice(self, memory: Memory, name: str, seen: Seen) -> Memory:
+        """In a `play` script: the memory after a choice or an observation, in the runs where it is `present`."""
+        return memory
+
 
 @dataclass(frozen=True, eq=False)
 class Branches:

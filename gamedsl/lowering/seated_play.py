@@ -136,8 +136,10 @@ class SeatedPaths(InformedPaths):
     def _record(
         self, player: int, name: str, of: Type, leaves: Leaves, test: np.ndarray | None, held: Type | None = None
     ) -> None:
-        if self.seats[player] is not None and (held := held or self.game.perceived[player].get(name)):
+        if (seat := self.seats[player]) is not None and (held := held or self.game.perceived[player].get(name)):
             leaves, fits = convert(leaves, of, held)
+            memory = {key: filled(column, self.size) for key, column in memory_of(self.columns, player).items()}
+            self.remember(player, seat.notice(memory, name, Seen(fits if test is None else fits & test, leaves)))
             present = self.columns.get(seen_column(player, name), NO)
             self.set([seen_column(player, name, at) for at in range(len(leaves))], leaves, test)
             self.set([seen_column(player, name)], [present | (fits if test is None else fits & test)], None)

@@ -94,6 +94,13 @@ class Policy:
 
         return all(map(can_store, self.seats.values()))
 
+    @property
+    def suffix(self) -> str:
+        """How the name of its file ends."""
+        from gamedsl.formats.policy_file import suffix_of
+
+        return suffix_of(self.seats)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         from gamedsl.formats.policy_file import save_seats
 

@@ -13,6 +13,7 @@ from gamedsl.forms.controller import Controller
 from gamedsl.forms.markov import MarkovModel
 from gamedsl.forms.normal import NormalForm
 from gamedsl.forms.seats import ListedSeat, Lottery, RandomSeat, Seat
+from gamedsl.forms.senses import PackedSeat
 from gamedsl.forms.situations import Situations
 from gamedsl.forms.table_dynamics import TableDynamics, stage_model
 from gamedsl.ir.values import label
@@ -110,6 +111,15 @@ def script_seat(
     thing: Any, model: Model, player: int, effort: Effort | None = None, horizon: int | None = None
 ) -> Seat:
     """The seat in the model's own script, or in its tree."""
+    seat = _seat(thing, model, player, effort, horizon)
+    if isinstance(seat, PackedSeat):
+        from gamedsl.queries.deep.packing import seated
+
+        return seated(seat, model, player)
+    return seat
+
+
+def _seat(thing: Any, model: Model, player: int, effort: Effort | None, horizon: int | None) -> Seat:
     name = players_of(model)[player]
     if isinstance(thing, Seat):
         return thing

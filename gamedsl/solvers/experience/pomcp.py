@@ -24,7 +24,7 @@ MOST_IN_FLIGHT = 8192
 SIMULATIONS_PER_FLIGHT = 32  # fewer would leave too little to learn from before the last ones start
 FIRST_FLIGHTS = 256
 STEPS_PER_CALL = 2**17
-EXPLORATION_SHARE = 0.3  # of the largest reward
+EXPLORATION_SHARE = 0.1  # of the largest reward
 
 
 @dataclass(frozen=True, eq=False)
