@@ -95,6 +95,8 @@ def _of_objects(name: str, exact: bool, items: tuple[Any, ...]) -> Any:
     by_sympy = any(type(item).__module__.startswith("sympy") for item in formulas)
     if not by_sympy and (formulas or not exact or name in ("min", "max", "abs", "sign")):
         plain = not formulas and not rational
+        if formulas and name in ("hypot", "atan2"):  # NumPy looks for the method on the first operand
+            items = (formulas[0] * 0 + items[0], items[1])
         return getattr(np, NUMPY_NAMES.get(name, name))(*(np.array(i, float if plain else object) for i in items))
     import sympy
 
