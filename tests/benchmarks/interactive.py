@@ -8,14 +8,14 @@ from tests.benchmarks.harness import Row, benchmark, timed
 from tests.interactive import reference
 
 TEXT = "import std.two_tigers"
-PATIENCE = 25  # seconds
+PATIENCE = 25  # seconds, or 100 times ours if that is more
 
 
 def planned(name, horizon):
     return gamedsl.plan(getattr(gamedsl.parse(TEXT), name), horizon=horizon)
 
 
-def by_recursion(name, horizon):
+def by_recursion(name, horizon, patience):
     """Its seconds, and its value unless it was stopped. It remembers each belief solved, and gets the model listed."""
 
     def stop(*_):
@@ -24,11 +24,11 @@ def by_recursion(name, horizon):
     belief = getattr(gamedsl.parse(TEXT), name)
     agent = reference.agent_of(Gathering([belief]).model(belief, horizon, 1.0)[0])
     signal.signal(signal.SIGALRM, stop)
-    signal.alarm(PATIENCE)
+    signal.alarm(patience)
     try:
         return timed(lambda: reference.value(agent, horizon), repeat=1, warm=False)
     except TimeoutError:
-        return PATIENCE, None
+        return patience, None
     finally:
         signal.alarm(0)
         reference.forget()
@@ -37,7 +37,7 @@ def by_recursion(name, horizon):
 @benchmark("interactive", "exact tiger, {}, horizon {}", each=[("Wary", 6), ("Wary", 10), ("Shrewd", 6)])
 def beside_recursion(name, horizon):
     ours, result = timed(lambda: planned(name, horizon))
-    theirs, value = by_recursion(name, horizon)
+    theirs, value = by_recursion(name, horizon, max(PATIENCE, round(100 * ours)))
     return Row(
         ours,
         theirs,

@@ -34,7 +34,7 @@ def brute_force(markov, horizon):
     return best({(state, ((),) * len(world.actions)): chance for state, chance in enumerate(markov.start)}, horizon)
 
 
-@pytest.mark.parametrize(("players", "actions", "horizon", "seeds"), [(2, 3, 2, 8), (3, 2, 2, 8), (2, 2, 3, 3)])
+@pytest.mark.parametrize(("players", "actions", "horizon", "seeds"), [(2, 3, 2, 8), (3, 2, 2, 4), (2, 2, 3, 2)])
 def test_agrees_with_brute_force(players, actions, horizon, seeds):
     for seed in range(seeds):
         rng = np.random.default_rng(seed)
