@@ -1,10 +1,13 @@
 """Gambit's .nfg and .efg files, written from forms."""
 
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from gamedsl.formats.gambit_tokens import distinct
+from gamedsl.forms.labels import picked
 from gamedsl.forms.normal import NormalForm
 from gamedsl.forms.rational import fraction
 from gamedsl.forms.sparse import offsets
@@ -34,10 +37,10 @@ def efg_text(tree: GameTree, title: str = "") -> str:
             lines.append(f't "" {leaves} "" {{ {", ".join(map(_number, payoffs[node]))} }}')
         elif kinds[node] == CHANCE:
             draws += 1
-            drawn = [outcomes[move] for move in tree.move[below].tolist()]
+            drawn = _labels(outcomes[move][1] for move in tree.move[below].tolist())
             chances = [fraction(chance) for chance in tree.chance[below].tolist()]
             total = sum(chances)  # Gambit wants exactly 1, which rounded chances may miss
-            edges = (f"{_quoted(value)} {chance / total}" for (_, value), chance in zip(drawn, chances))
+            edges = (f"{value} {chance / total}" for value, chance in zip(drawn, chances))
             lines.append(f'c "" {draws} "" {_braced(edges)} 0')
         else:
             lines.append(decisions[kinds[node]])
@@ -46,10 +49,12 @@ def efg_text(tree: GameTree, title: str = "") -> str:
 
 def _decisions(tree: GameTree) -> list[str]:
     """The line of a node in each information set."""
-    counts, lines = [0] * len(tree.players), []
-    for player, name, actions in zip(tree.infosets.player.tolist(), tree.infosets.names, tree.infosets.actions):
-        counts[player] += 1
-        lines.append(f'p "" {player + 1} {counts[player]} {_quoted(name)} {_names(actions)} 0')
+    lines, infosets = [""] * len(tree.infosets.size), tree.infosets
+    for player in range(len(tree.players)):
+        own = np.flatnonzero(infosets.player == player)
+        parts = zip(own.tolist(), _labels(picked(infosets.names, own)), picked(infosets.actions, own))
+        for number, (infoset, name, actions) in enumerate(parts, 1):
+            lines[infoset] = f'p "" {player + 1} {number} {name} {_names(actions)} 0'
     return lines
 
 
@@ -57,8 +62,20 @@ def _number(number: Any) -> str:
     return str(fraction(number))
 
 
+def _printable(text: str) -> str:
+    """Gambit takes only printable ASCII and single spaces. Accents are dropped, and other letters numbered."""
+    letters = (c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    words = "".join(letters).replace("\\", "/").split()
+    return "".join(c if " " <= c <= "~" else f"U+{ord(c):04X}" for c in " ".join(words))
+
+
+def _labels(names: Iterable[str]) -> list[str]:
+    """Quoted and, as Gambit demands, distinct."""
+    return [_quoted(name) for name in distinct([_printable(name) for name in names])]
+
+
 def _quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return '"' + _printable(text).replace('"', '\\"') + '"'
 
 
 def _braced(items: Iterable[str]) -> str:
@@ -66,4 +83,4 @@ def _braced(items: Iterable[str]) -> str:
 
 
 def _names(names: Iterable[str]) -> str:
-    return _braced(map(_quoted, names))
+    return _braced(_labels(names))

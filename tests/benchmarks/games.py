@@ -1,5 +1,6 @@
 """Matrix games and trees beside quantecon, HiGHS, pygambit and OpenSpiel. Our side is always the user's whole call."""
 
+import multiprocessing
 import statistics
 import time
 from importlib.resources import files
@@ -29,6 +30,22 @@ def largest_gain(tables, profile):
             table = table @ profile[other]
         gains.append(table.max() - table @ profile[player])
     return max(gains)
+
+
+def capped(function, limit=2.0):
+    """The seconds of a call that may never end, which runs in a child and counts as the limit if it is stopped."""
+    context = multiprocessing.get_context("fork")
+    seconds = context.Value("d", limit, lock=False)
+
+    def measure():
+        seconds.value = timed(function, repeat=2, warm=False, budget=0.1)[0]
+
+    child = context.Process(target=measure)
+    child.start()
+    child.join(limit + 0.2)
+    child.kill()
+    child.join()
+    return seconds.value
 
 
 def from_gambit(game, profile):
@@ -64,8 +81,9 @@ def one_equilibrium(size, correlation, target):
     theory = peer("quantecon.game_theory")
 
     def by_quantecon(first, second):
+        """Capping pays only where some paths are short."""
         game = theory.NormalFormGame([theory.Player(first), theory.Player(second.T)])
-        return theory.lemke_howson(game, capping=10 if correlation == 0 else 4 * size, max_iter=10**5)
+        return theory.lemke_howson(game, capping=10 if correlation == 0 else None)
 
     ours, theirs, agree = [], [], True
     for seed in range(20):
@@ -106,9 +124,9 @@ def many_players(actions, players, method, target):
         game = gambit.Game.from_arrays(*tables)
         seconds, result = timed(lambda t=tables: gamedsl.nash(gamedsl.game(*t)), 3)
         ours.append(seconds)
-        theirs.append(timed(lambda game=game: solve(game), 1, warm=False)[0])
+        theirs.append(capped(lambda game=game: solve(game)))
         agree &= largest_gain(tables, result.profiles[0]) < 1e-7
-    note = f"median of 9 seeds; the means are {statistics.mean(ours):.2g} s and {statistics.mean(theirs):.2g} s"
+    note = f"median of 9 seeds, the peer stopped at 2 s; the means are {statistics.mean(ours):.2g} s and {statistics.mean(theirs):.2g} s"
     return Row(statistics.median(ours), statistics.median(theirs), f"pygambit {method}", target, agree, note)
 
 
@@ -133,7 +151,7 @@ def correlated():
     for seed in range(3):
         tables = payoffs(seed, 20, 20)
         seconds, result = timed(lambda t=tables: gamedsl.correlated(gamedsl.game(*t)))
-        other, (lottery, _) = timed(lambda t=tables: jpsro._mwce(t, None, ignore_repeats=True), 2, warm=seed == 0)
+        other, (lottery, _) = timed(lambda t=tables: jpsro._mwce(t, [np.ones(20)] * 2), 2, warm=seed == 0)
         ours, theirs = ours + seconds / 3, theirs + other / 3
         agree &= abs(result.objective - (lottery * tables).sum()) < 1e-3
     return Row(ours, theirs, "OpenSpiel", target=20, agree=agree, note="mean of 3 seeds")

@@ -17,10 +17,11 @@ def reread(model, kind, folder):
 @pytest.mark.parametrize("kind", ["nfg", "efg"])
 def test_a_matrix_is_read_back_exactly(kind, tmp_path):
     payoffs = brute.random_payoffs(0, (2, 3, 2), "wild")
-    players, actions = ['say "hi"', "a\\b", "Zoë"], [["x", "y"], ["1", "{", "}"], ["u v", "w"]]
+    players, actions = ['say "hi"', " a\\b", "Zoë"], [["Ω", "y\n z"], ["1", "{", "}"], ["u v", "w"]]
     form = reread(gamedsl.game(*payoffs, players=players, actions=actions), kind, tmp_path).game(exact=True)
     assert (form.payoffs == payoffs).all()
-    assert (list(form.players), list(map(list, form.actions))) == (players, actions)
+    assert list(form.players) == ['say "hi"', "a/b", "Zoe"]
+    assert list(map(list, form.actions)) == [["U+03A9", "y z"], *actions[1:]]
 
 
 def test_a_tree_is_read_back_as_the_same_game(tmp_path):

@@ -119,8 +119,9 @@ def test_exact_numbers_are_strings():
 
 def test_a_large_zero_sum_tree_is_narrowed_down(monkeypatch):
     monkeypatch.setattr("gamedsl.solvers.games.choice.LP_SEQUENCES", 100)
+    monkeypatch.setattr("gamedsl.solvers.games.choice.NARROW", 1)
     model = brute.library("leduc", "Leduc")
-    assert gamedsl.nash(model, tolerance=0.01).method == "cfr"
+    assert gamedsl.nash(model, tolerance=0.1).method == "cfr"
     result = gamedsl.nash(model)
     assert (result.method, result.status) == ("double_oracle", "optimal")
     assert result.value == pytest.approx(-0.085606424078, abs=1e-9)

@@ -24,7 +24,7 @@ from gamedsl.solvers.games.logit import logit_branch
 
 RESIDUAL = 1e-7
 NEWTON_SEQUENCES = 300
-# The whole branch ends once its gap is this share of the payoffs' range, and at the latest at this rationality times it.
+# For payoffs with a range of 1, the whole branch ends at this gap, and at the latest at this rationality.
 NEARLY_NASH = 1e-6
 FAR = 1e6
 MOST_DRAWN_SEQUENCES = 300
@@ -65,7 +65,7 @@ def qre_result(
     passed = check.residual <= RESIDUAL if effort.tolerance is None else check.gap <= effort.tolerance
     result.details |= {"residual": check.residual, "nash_gap": result.gap}
     result.notes += [
-        f"{'Each' if passed else 'Not reached: each'} probability is within {check.residual:.2g} of the logit response.",
+        f"{'Each' if passed else 'Not reached: each'} chance is within {check.residual:.2g} of the logit response.",
         f"Fully rational players could gain {result.gap:.3g} in all.",
     ]
     result.status, result.gap, result.bounds = "optimal" if passed else "bounded", check.gap, None

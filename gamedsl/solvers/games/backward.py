@@ -12,7 +12,7 @@ from gamedsl.forms.treeplex import first_largest
 
 
 def backward_induction(subgames: Subgames, solve_stage: Callable[[GameTree], Profile]) -> Profile:
-    """`solve_stage` gives an equilibrium of a stage in which someone moves without knowing all. Ties go to the first."""
+    """`solve_stage` gives an equilibrium of a stage with hidden moves. Ties go to the first action."""
     tree, values = subgames.tree, subgames.leaf_values()
     counts = [space.count - 1 for space in subgames.game.spaces]
     behaviours = np.zeros(sum(counts), values.dtype)

@@ -11,14 +11,14 @@ from gamedsl.diagnostics import TooBig
 from gamedsl.effort import Effort
 from gamedsl.forms.normal import NormalForm
 from gamedsl.forms.rational import RATIONAL_SIZE, fractions
-from gamedsl.forms.strategic import MatrixGame, Profile, Strategic, strategic
+from gamedsl.forms.strategic import MatrixGame, Profile, SequenceForm, Strategic, strategic
 from gamedsl.forms.subgames import Subgames, has_perfect_information
 from gamedsl.forms.tree import GameTree
 from gamedsl.oracles.responses import regrets_of
 from gamedsl.solvers.games.backward import backward_induction
 from gamedsl.solvers.games.basis import solve_basis
 from gamedsl.solvers.games.cfr import discounted_cfr
-from gamedsl.solvers.games.double_oracle import double_oracle
+from gamedsl.solvers.games.double_oracle import double_oracle, share_in_play
 from gamedsl.solvers.games.homotopy import homotopy
 from gamedsl.solvers.games.lemke_howson import lemke_howson
 from gamedsl.solvers.games.matrix import solve_matrix_game, suits_simplex
@@ -27,9 +27,10 @@ from gamedsl.solvers.games.sequence_lcp import sequence_lcp
 from gamedsl.solvers.games.sequence_lp import sequence_lp
 
 # Past these counts of sequences a tree is first narrowed down to the actions that matter.
-LP_SEQUENCES = 6000
+LP_SEQUENCES = 20_000
 DENSE_SEQUENCES = 600
-WARM_UP_STEPS = 300
+NARROW = 0.1  # the largest share of a tree in play at which a double oracle beats the whole program
+WARM_UP_STEPS = 100
 LARGEST_DENOMINATOR = 10**6
 
 
@@ -78,31 +79,38 @@ class Search:
 
     def _suited(self) -> Iterator[str]:
         game = self.game
-        matrix = isinstance(game, MatrixGame)
-        if matrix:
+        if isinstance(game, MatrixGame):
             yield "pure_scan"
         elif isinstance(self.form, GameTree) and has_perfect_information(self.form):
             yield "backward_induction"
         elif not game.constant_sum:
             yield "best_response"
-        if game.constant_sum and not game.exact:
-            if matrix:
-                yield "simplex" if suits_simplex(*(space.count - 1 for space in game.spaces)) else "interior_point"
-            elif game.sequences > LP_SEQUENCES and not self.narrowed:
-                yield from ("brief_cfr", "double_oracle")
-            yield "lp"
-        else:
-            self.effort.open_ended()
-            large = not (matrix or game.exact or self.narrowed) and game.sequences > DENSE_SEQUENCES
-            if large:
-                yield from ("brief_cfr", "double_oracle")
-            if game.players == 2 and matrix and not game.exact:
-                yield "brief_lemke_howson"
-            yield "lcp" if game.players == 2 else "homotopy"
-            if large:
-                yield "cfr"
+        yield from self._for_constant_sum() if game.constant_sum and not game.exact else self._for_any()
         if game.players == 2 and self.small and not game.exact:
             yield "rational"
+
+    def _for_constant_sum(self) -> Iterator[str]:
+        game, effort = self.game, self.effort
+        hurried = effort.tolerance is not None or effort.time_limit is not None
+        if not isinstance(game, SequenceForm):
+            yield "simplex" if suits_simplex(*(space.count - 1 for space in game.spaces)) else "interior_point"
+        elif not self.narrowed and game.sequences > LP_SEQUENCES / (4 if hurried else 1):
+            yield "brief_cfr"
+            if game.sequences > LP_SEQUENCES and share_in_play(game, self._warm_start) < NARROW:
+                yield "double_oracle"
+        yield "lp"
+
+    def _for_any(self) -> Iterator[str]:
+        game, matrix = self.game, isinstance(self.game, MatrixGame)
+        self.effort.open_ended()
+        large = not (matrix or game.exact or self.narrowed) and game.sequences > DENSE_SEQUENCES
+        if large:
+            yield from ("brief_cfr", "double_oracle")
+        if game.players == 2 and matrix and not game.exact:
+            yield "lemke_howson"
+        yield "lcp" if game.players == 2 else "homotopy"
+        if large:
+            yield "cfr"
 
     def pure_scan(self) -> Iterator[Profile]:
         assert isinstance(self.game, MatrixGame)
@@ -138,15 +146,12 @@ class Search:
 
     def double_oracle(self) -> Iterator[Profile]:
         game, effort = self.game, self.effort
-        start = self._warm_start if game.sequences > LP_SEQUENCES or "_warm_start" in vars(self) else None
+        start = self._warm_start if isinstance(game, SequenceForm) and game.sequences > DENSE_SEQUENCES else None
         yield double_oracle(game, lambda part: Search(part, effort, narrowed=True).run().profile, effort, start)
 
-    def lemke_howson(self, rounds: int | None = None) -> Iterator[Profile]:
+    def lemke_howson(self) -> Iterator[Profile]:
         assert isinstance(self.game, MatrixGame)
-        return lemke_howson(self.game, self.effort, rounds or (5 if self.small and not self.game.exact else None))
-
-    def brief_lemke_howson(self) -> Iterator[Profile]:
-        return self.lemke_howson(rounds=2)
+        return lemke_howson(self.game, self.effort, 5 if self.small and not self.game.exact else None)
 
     def lcp(self) -> Iterator[Profile]:
         """In rationals, floats guess the basis, and only if they guess wrong is every pivot made exactly."""
@@ -170,7 +175,9 @@ class Search:
 
     @cached_property
     def _warm_start(self) -> Profile:
-        return discounted_cfr(self.game, self.effort, WARM_UP_STEPS)
+        """CFR gets longer where the tolerance is within its reach, and the larger the program that it might spare."""
+        loose = self.game.constant_sum and self.effort.tolerance_or(0) >= 1e-6 * self.game.spreads[0]
+        return discounted_cfr(self.game, self.effort, max(WARM_UP_STEPS, loose * self.game.sequences / 10))
 
 
 def nearest_simple(profile: Profile) -> Profile:

@@ -18,7 +18,7 @@ class Correlated:
 
 
 def best_correlated(payoffs: np.ndarray, objective: np.ndarray, coarse: bool, effort: Effort) -> Correlated:
-    """Maximises the least entry of `objective @ expected payoffs`. If the time runs out it gives the last relaxation."""
+    """Maximises the least entry of `objective @ expected payoffs`. Out of time, it gives the last relaxation."""
     shape, flat = payoffs.shape[1:], payoffs.reshape(len(payoffs), -1)
     require_memory(40.0 * flat.shape[1] * max(shape), "the rows of the correlated equilibrium's program")
     program = LotteryProgram(objective @ flat)

@@ -19,9 +19,9 @@ Solve = Callable[[Strategic], Profile]
 
 
 def double_oracle(game: Strategic, solve: Solve, effort: Effort, start: Profile | None = None) -> Profile:
-    """`solve` gives an equilibrium of a restricted game. The actions that are likely under `start` are allowed first."""
+    """`solve` gives an equilibrium of a restricted game. Actions likely under `start` are allowed first."""
     profile = start or tuple(reply.behaviour for reply in regrets_of(game, game.uniform()).replies)
-    allowed = [(own > LIKELY) | (space.pure(space.largest(own)) > 0) for space, own in zip(game.spaces, profile)]
+    allowed = _likely(game, profile)
     best = (regrets_of(game, profile).gap, profile)
     while not effort.expired():
         profile = _solved_within(game, allowed, solve)
@@ -38,12 +38,24 @@ def double_oracle(game: Strategic, solve: Solve, effort: Effort, start: Profile 
     return best[1]
 
 
+def share_in_play(game: SequenceForm, profile: Profile) -> float:
+    """The share of all plays that the profile's likely actions allow. A double oracle pays where it is small."""
+    return len(_plays(game, _likely(game, profile))) / game.at.shape[1]
+
+
+def _likely(game: Strategic, profile: Profile) -> list[np.ndarray]:
+    return [(own > LIKELY) | (space.pure(space.largest(own)) > 0) for space, own in zip(game.spaces, profile)]
+
+
+def _plays(game: SequenceForm, allowed: list[np.ndarray]) -> np.ndarray:
+    return np.flatnonzero(np.all([s.plan(own)[at] for s, own, at in zip(game.spaces, allowed, game.at)], axis=0))
+
+
 def _solved_within(game: Strategic, allowed: list[np.ndarray], solve: Solve) -> Profile:
     """An equilibrium of the restricted game. Where that never leads, the allowed actions are equally likely."""
     restricted: Strategic
     if isinstance(game, SequenceForm):
-        open_ = [space.plan(own)[at] for space, own, at in zip(game.spaces, allowed, game.at)]
-        leaves = np.flatnonzero(np.all(open_, axis=0))
+        leaves = _plays(game, allowed)
         spaces, kept = zip(*(_leading_to(space, at[leaves]) for space, at in zip(game.spaces, game.at)))
         at = np.array([np.cumsum(own)[at[leaves]] - 1 for own, at in zip(kept, game.at)])
         restricted = SequenceForm(spaces, at, game.chance[leaves], game.outcomes[:, leaves])

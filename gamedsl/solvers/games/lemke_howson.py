@@ -1,9 +1,11 @@
 """One equilibrium of a bimatrix game by the method of Lemke and Howson (1964).
 
-Path lengths vary hugely with the label that is dropped, so each label gets a cap on its pivots, which then grows
-(Codenotti, De Rossi and Pagan 2008). Label i < m is row i, and label m + j is column j.
+Path lengths vary hugely with the label that is dropped, so a scout gives each label a cap on its pivots, which then
+grows (Codenotti, De Rossi and Pagan 2008), while a runner keeps to one path.
+Label i < m is row i, and label m + j is column j.
 """
 
+from collections import deque
 from collections.abc import Iterator
 from itertools import count
 from typing import Any
@@ -54,40 +56,72 @@ def polytope(payoffs: np.ndarray) -> np.ndarray:
     return table
 
 
+class _Path:
+    """A pair of tableaus that can walk the path of one label after another."""
+
+    def __init__(self, starts: tuple[np.ndarray, np.ndarray]) -> None:
+        self.starts, self.tables = starts, (starts[0].copy(), starts[1].copy())
+        self.height, self.width = len(starts[1]), len(starts[0])
+        rows, columns = np.arange(self.height), np.arange(self.width)
+        self.first_places = np.array([np.append(-1 - rows, columns), np.append(rows, -1 - columns)])
+
+    def begin(self, dropped: int) -> None:
+        self.tables[0][...], self.tables[1][...] = self.starts
+        self.basics = (np.arange(self.height, self.height + self.width), np.arange(self.height))
+        self.dropped, self.places = dropped, self.first_places.copy()
+        self.state = np.array([dropped, dropped >= self.height])
+
+    def walk(self, pivots: int, effort: Effort) -> bool:
+        """Returns whether the path has ended."""
+        table = self.tables[0]
+        while pivots and self.state[0] >= 0:
+            now = min(pivots, pivots_per_slice(table))
+            walk = _walk.plain if table.dtype == object else _walk.sized(min(now, len(self.places[0])) * table.size)
+            walk(self.tables, self.basics, self.places, self.dropped, self.state, now, tie_of(table))
+            pivots = 0 if effort.expired() else pivots - now
+        return bool(self.state[0] < 0)
+
+    def end(self) -> Iterator[Profile]:
+        if self.state[0] == FOUND:
+            own = (self.places[0, : self.height], self.places[1, self.height :])
+            yield tuple(_strategy(table, place) for table, place in zip(self.tables, own))
+
+
 def lemke_howson(game: MatrixGame, effort: Effort, rounds: int | None = None) -> Iterator[Profile]:
     """The end of each path that is walked to its end. In floats a caller checks it, and asks for the next."""
     payoffs = fractions(game.payoffs) if game.exact else game.payoffs
-    height, width = payoffs.shape[1:]
     starts = (polytope(payoffs[1].T), polytope(payoffs[0]))
-    tables = (starts[0].copy(), starts[1].copy())
-    first_places = np.array([np.r_[-1 : -1 - height : -1, :width], np.r_[:height, -1 : -1 - width : -1]])
-    open_labels = list(range(height + width))
+    scout, runner = _Path(starts), _Path(starts)
+    labels = deque(range(sum(payoffs.shape[1:])))
+    runner.begin(labels.pop())
+    # Where interests are opposed all paths are about equally long, and scouting for a short one is wasted.
+    pace = 16.0 if _opposed(game.in_floats().outcomes) else 0.25
     for round_ in count() if rounds is None else range(rounds):
         cap = FIRST_CAP * 4**round_
         effort.progress(f"paths of up to {cap:,} pivots")
-        # Long paths are about equally long, so fewer of them are tried.
-        for dropped in open_labels[: max(4, (height + width) // 4**round_)]:
-            tables[0][...], tables[1][...] = starts
-            basics, places = (np.arange(height, height + width), np.arange(height)), first_places.copy()
-            state, left = np.array([dropped, dropped >= height]), cap
-            while state[0] >= 0 and left:
-                pivots = min(left, pivots_per_slice(tables[0]))
-                walk = _walk.plain if game.exact else _walk.sized(pivots * tables[0].size)
-                walk(tables, basics, places, dropped, state, pivots, tie_of(payoffs))
-                left -= pivots
-                if state[0] >= 0 and effort.expired():
+        for _ in range(max(4, len(labels) // 3**round_)):
+            if labels:
+                scout.begin(labels.popleft())
+                if scout.walk(cap, effort):
+                    yield from scout.end()
+                else:
+                    labels.append(scout.dropped)
+            if runner.walk(int(pace * cap), effort):
+                yield from runner.end()
+                if not labels:
                     return
-            open_labels.remove(dropped)
-            if state[0] >= 0:
-                open_labels.append(dropped)
-            elif state[0] == FOUND:
-                own = (places[0, :height], places[1, height:])
-                yield tuple(_strategy(table, place) for table, place in zip(tables, own))
-        if not open_labels:
-            return
+                runner.begin(labels.pop())
+            if effort.expired():
+                return
+
+
+def _opposed(outcomes: np.ndarray) -> bool:
+    sample = outcomes[:, :: 1 + outcomes.shape[1] // 1000]
+    first, second = sample - sample.mean(axis=1, keepdims=True)
+    return bool(first @ second < -0.6 * np.linalg.norm(first) * np.linalg.norm(second))
 
 
 def _strategy(table: np.ndarray, place: np.ndarray) -> np.ndarray:
     weights = np.where(place >= 0, table[place.clip(0), -1], 0)
     weights[weights <= tie_of(table) / 100] = 0
-    return weights / (weights.sum() or np.nan)
+    return weights / weights.sum() if weights.any() else weights

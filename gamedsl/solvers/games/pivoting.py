@@ -26,18 +26,18 @@ def pivots_per_slice(table: np.ndarray) -> int:
 @inner
 def pivot(table: np.ndarray, row: int, column: int, basic: np.ndarray, place: np.ndarray, entering: int) -> int:
     """Makes `entering`, the variable of `column`, basic in `row`, and returns the variable that leaves."""
-    source = table[row]
-    scale = 1 / source[column]
-    source[column] = 1
-    for j in range(len(source)):
-        source[j] *= scale
+    scale = 1 / table[row, column]
+    source = table[row] * scale  # a copy, which lets the compiler vectorise the loop
     for i in range(len(table)):
         factor = table[i, column]
-        if i != row and factor != 0:
-            target = table[i]
-            target[column] = 0
+        if i == row:
             for j in range(len(source)):
-                target[j] -= factor * source[j]
+                table[i, j] = source[j]
+            table[i, column] = scale
+        elif factor != 0:
+            for j in range(len(source)):
+                table[i, j] -= factor * source[j]
+            table[i, column] = -factor * scale
     leaving = basic[row]
     basic[row], place[entering], place[leaving] = entering, row, -1 - column
     return leaving
@@ -46,15 +46,12 @@ def pivot(table: np.ndarray, row: int, column: int, basic: np.ndarray, place: np
 @inner
 def leaving_row(table: np.ndarray, column: int, slack_places: np.ndarray, tie: Any) -> int:
     """The row that first reaches 0 as the column's variable rises, or -1. The slacks made up the first basis."""
-    best, last = -1, table.shape[1] - 1
+    best, last, least = -1, table.shape[1] - 1, table[0, 0]
     for row in range(len(slack_places)):
         if table[row, column] <= 100 * tie:
             continue
-        if best < 0:
-            best = row
-            continue
-        ahead = table[row, last] / table[row, column] - table[best, last] / table[best, column]
-        slack = 0
+        ratio = table[row, last] / table[row, column]
+        ahead, slack = ratio - least if best >= 0 else -1, 0
         while -tie <= ahead <= tie and slack < len(slack_places):
             spot = slack_places[slack]
             if spot < 0:
@@ -65,5 +62,5 @@ def leaving_row(table: np.ndarray, column: int, slack_places: np.ndarray, tie: A
                 ahead = -1
             slack += 1
         if ahead < 0:
-            best = row
+            best, least = row, ratio
     return best
