@@ -53,6 +53,7 @@ class CrowdSeat(ListedSeat):
         return np.where(totals > 0, chances / np.maximum(totals, 1e-300), RandomSeat().chances(memory, view))
 
     def updates(self, memory: Memory, actions: np.ndarray, view: View) -> Branches:
+        assert view.percept is not None
         viewpoint, width = self.viewpoint, len(self.viewpoint.percepts)
         played = np.where(actions == IDLE, len(viewpoint.actions) - 1, actions).astype(np.int64)
         branch = np.searchsorted(
