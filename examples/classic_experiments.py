@@ -11,7 +11,7 @@ import gamedsl
 
 SEEDS = range(int(sys.argv[1]) if len(sys.argv) > 1 else 10)
 POPULATIONS = (10, 20, 50, 100, 200)
-BUDGETS = (300, 1_000, 3_000, 10_000, 30_000)
+BUDGETS = (300, 1_000, 3_000, 10_000)
 ONE_POINT = {"recombination": "one_point", "restarts": 0}
 
 dilemma = gamedsl.load("std.dilemma").Dilemma

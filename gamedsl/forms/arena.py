@@ -9,8 +9,10 @@ import numpy as np
 
 from gamedsl.diagnostics import TooBig
 from gamedsl.forms.lineup import Lineup, explore, joint_chances, own_and_others
+from gamedsl.forms.sparse import Sparse
 
 MOST_STATES = 2000
+MOST_BELIEFS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +37,12 @@ class Arena:
 
     @classmethod
     def of(cls, payoffs: np.ndarray, lineups: Sequence[Lineup]) -> Arena:
-        """From one machine per seat, none of which draws in secret."""
+        """From one machine per seat."""
         joints = payoffs[0].size
+        lineups = [
+            _public(lineup, own_and_others(payoffs.shape[1:], seat)[0]) if lineup.hidden_draws[0] else lineup
+            for seat, lineup in enumerate(lineups)
+        ]
         free = [replace(lineup, play=np.ones(lineup.play.shape)) for lineup in lineups]
         chains = explore(free, np.zeros((len(lineups), 1), np.int64), MOST_STATES * joints)
         if not chains.whole[0]:
@@ -65,3 +71,29 @@ class Arena:
                     found[target] = (*found[state], joint)
                     waiting.append(target)
         return found
+
+
+def _public(lineup: Lineup, own_action: np.ndarray) -> Lineup:
+    """A machine that draws its memory in secret, as the others know it: a node is their belief about its node."""
+    size, update = len(lineup.play), lineup.update
+    origin, joint = np.divmod(update.rows, len(own_action))
+    beliefs = [np.bincount(lineup.initial.indices, lineup.initial.data, size)]
+    numbers, successor = {beliefs[0].astype(np.float32).tobytes(): 0}, []
+    for belief in beliefs:
+        acted = belief[:, None] * lineup.play[:, own_action]
+        chance = acted.sum(axis=0)
+        acted = np.where(chance > 0, acted / np.where(chance > 0, chance, 1), belief[:, None])  # a slip tells nothing
+        flows = np.bincount(joint * size + update.indices, acted[origin, joint] * update.data, len(own_action) * size)
+        for after in flows.reshape(-1, size):
+            successor.append(numbers.setdefault(after.astype(np.float32).tobytes(), len(beliefs)))
+            if successor[-1] == len(beliefs):
+                beliefs.append(after)
+            # Beliefs that share a key without being equal are converging, and would never end.
+            if len(beliefs) > MOST_BELIEFS or np.abs(beliefs[successor[-1]] - after).max() > 1e-13:
+                hint = "draw in `play` instead, and remember `mine`"
+                raise TooBig(
+                    "a strategy draws its memory in secret, and the others never stop learning of it", hint=hint
+                )
+    count = len(beliefs)
+    first, steps = (Sparse(np.arange(len(to) + 1), np.array(to), np.ones(len(to)), count) for to in ([0], successor))
+    return Lineup(np.array([0, count]), first, np.array(beliefs) @ lineup.play, steps)

@@ -177,6 +177,14 @@ METHODS: tuple[Method, ...] = (
     ),
     Method(
         "optimize",
+        "orders",
+        "repeated.optimize:few_orders",
+        "Tries every decision, which for a short permutation is quicker than a program.",
+        "a small problem that decides a permutation",
+        _problem,
+    ),
+    Method(
+        "optimize",
         "milp",
         "repeated.optimize:milp",
         "Solves one mixed-integer program, which proves its answer.",

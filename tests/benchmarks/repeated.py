@@ -77,8 +77,9 @@ def tournament(nodes):
         "axelrod",
         target=100,
         agree=bool(abs(differences.mean()) < 4 * differences.std() / len(pairs) ** 0.5),
-        note=f"{turns / ours / 1e6:.0f}M sampled turns a second, against {peer_turns / bare / 1e3:.0f}k in bare matches and "
-        f"{peer_turns / full / 1e3:.0f}k in a tournament; the default method takes {by_default:.2f} s",
+        note=f"{turns / ours / 1e6:.0f}M sampled turns a second, against {peer_turns / bare / 1e3:.0f}k in bare "
+        f"matches and {peer_turns / full / 1e3:.0f}k in a tournament, both scaled from {len(pairs)} matches; "
+        f"the default method takes {by_default:.2f} s",
     )
 
 

@@ -146,7 +146,7 @@ def test_the_swap_puzzle_is_solved_by_a_plan_that_replays():
 @pytest.mark.parametrize("name", ["deceptive", "knapsack", "bin_packing", "sat", "salesman"])
 def test_the_searches_reach_the_proven_optimum(name):
     problem = next(iter(gamedsl.load(f"std.{name}").models.values()))
-    proven = gamedsl.optimize(problem, method="enumeration" if name == "salesman" else None)
+    proven = gamedsl.optimize(problem)
     assert proven.status == "optimal"
     for method in SEARCHES:
         found = gamedsl.optimize(problem, method=method, seed=1)
@@ -182,3 +182,9 @@ def test_a_search_keeps_to_its_budget(method, limit):
     result = gamedsl.optimize(gamedsl.load("std.deceptive").Deceptive, method=method, seed=1, **limit)
     assert result.evaluations <= limit.get("evaluations", 200)
     assert result.value == abs(11 * sum(result.best["bit"].values()) - 150)
+
+
+def test_a_program_out_of_time_still_gives_a_decision_and_bounds():
+    result = gamedsl.optimize(gamedsl.load("std.salesman").Salesman, method="milp", time_limit=0)
+    assert result.bounds[0] <= 269.8932 <= result.bounds[1] + 1e-4
+    assert len(set(result.best["tour"])) == 8

@@ -29,7 +29,7 @@ def scores_of(payoffs, machines, length, noise=0.0, **rules):
 
 
 @pytest.mark.parametrize("seed", range(12))
-@pytest.mark.parametrize("dense_speed", [0, 1e9])
+@pytest.mark.parametrize("dense_speed", [1e-9, 1e9])
 def test_exact_totals_match_a_plain_chain(seed, dense_speed, monkeypatch):
     monkeypatch.setattr(expectation, "DENSE_SPEED", dense_speed)
     rng = np.random.default_rng(seed)

@@ -144,6 +144,19 @@ def test_sustain_shows_the_deviation_that_pays(std):
     assert found["gain"] == pytest.approx((3 + 0.9 * 14) - 14)  # it forgives once, and still collects the 5
 
 
+def test_a_secret_draw_is_judged_as_the_same_draw_in_play():
+    file = gamedsl.parse(
+        "import std.dilemma\n"
+        "strategy Secret for Dilemma:\n"
+        "    state next in Move = C\n"
+        "    play next\n"
+        "    update: next ~ cooperate(0.1 if theirs == D else 1)\n"
+    )
+    secret = gamedsl.sustain(file.Dilemma, file.Secret)
+    assert secret.nash == gamedsl.sustain(file.Dilemma, file.GenerousTitForTat(generosity=0.1)).nash
+    assert secret.nash == [[20 / 27, 1]]
+
+
 def test_a_single_stable_discount_is_found(std):
     assert gamedsl.sustain(std.Dilemma(T=4), std.TitForTat).subgame_perfect == [[1 / 3, 1 / 3]]
 
@@ -183,6 +196,12 @@ def test_folk_in_the_dilemma_punishes_for_a_counted_number_of_rounds(std):
     assert (result.kind, result.payoffs) == ("subgame_perfect", {"Row": 3, "Col": 3})
     assert result.discounts[0] == pytest.approx([(5**0.5 - 1) / 2, 1])
     assert gamedsl.sustain(std.Dilemma, result.machines).subgame_perfect == result.discounts
+
+
+def test_impatient_players_take_turns(std):
+    result = gamedsl.folk(std.Dilemma, discount=0.45)
+    assert (result.kind, result.payoffs) == ("subgame_perfect", {"Row": 2.5, "Col": 2.5})
+    assert np.array(result.subgame_perfect) == pytest.approx(np.array([[1, 1], [1, 4], [4, 1]]))
 
 
 @pytest.mark.parametrize(

@@ -31,12 +31,12 @@ from gamedsl.solvers.search.positions import Course, Positions, RivalFitness, So
 
 SOLO = Breeding(population=100, generations=300, tournament_size=4, elitism=2, patience=150)
 RIVALS = Breeding(population=100, generations=200, elitism=2)
-POLICY = Breeding(population=100, generations=100, elitism=2)
 
 
 def policy(model: Model, effort: Effort, horizon: Any, discount: Any, given: dict[str, Any]) -> Result:
-    breeding, form = breeding_of(POLICY, given), _form(model, horizon, discount)
+    form = _form(model, horizon, discount)
     positions = Positions.of(form, model.state_classes())
+    breeding = breeding_of(replace(SOLO, generations=min(60 + len(positions.sizes), 2000), patience=40), given)
     course = Course.of(form, form.rewards, positions, [0], np.arange(len(form.states)))
     outcome = breed(positions.genome, SoloFitness([course]), breeding, effort.open_ended(), run_jobs)
     value = _totals([course], outcome.best.genes)[0] * (-1 if form.costs else 1)
@@ -108,7 +108,8 @@ def _facing(model: Model, form: MarkovModel, thing: Any, taken: int) -> tuple[Ma
     """The model that the other player meets when `thing` takes a seat, and the state of `form` in each of its own."""
     world = world_of(model)
     seats = [seat_of(thing, model, taken) if player == taken else None for player in (0, 1)]
-    listing = list_markov(Against(world, seats), form.horizon)
+    against: Any = Against(world, seats)
+    listing = list_markov(against, form.horizon)
     states = Locator(world, form)(world_part(listing.states))
     return replace(listing.form, horizon=form.horizon, discount=form.discount), states
 

@@ -94,7 +94,7 @@ def _perfect_note(discount: float, corners: int, settled: bool) -> str:
 
 def _pair(game: NormalForm, levels: list[Level], discount: float | None, effort: Effort) -> Pair:
     """The first candidate that passes the check. Only a threat that nobody polices may fall short of perfection."""
-    for agreement in agreements(game.payoffs, levels, effort, patient=discount is None):
+    for agreement in agreements(game.payoffs, levels, discount, effort):
         arena = agreement.arena(game.payoffs)
         for probe in PATIENT if discount is None else (discount,):
             checked = temptations(arena, probe)

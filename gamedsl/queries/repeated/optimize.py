@@ -8,7 +8,7 @@ import numpy as np
 
 from gamedsl.diagnostics import ModelError
 from gamedsl.effort import Effort
-from gamedsl.forms.decisions import NotLinear
+from gamedsl.forms.decisions import NotLinear, Orders
 from gamedsl.forms.encoding import Encoding
 from gamedsl.forms.genome import Order
 from gamedsl.ir.values import label
@@ -20,6 +20,7 @@ from gamedsl.queries.repeated.searching import breeding_of, restarts_of, search_
 from gamedsl.queries.result import Result, Table
 from gamedsl.queries.scripted import ScriptedModel
 from gamedsl.registry import NotApplicable
+from gamedsl.solvers.markov.errand import Errand
 from gamedsl.solvers.search import annealing as annealer
 from gamedsl.solvers.search import climbing
 from gamedsl.solvers.search.decisions import Search
@@ -55,24 +56,41 @@ def milp(model: ScriptedModel, effort: Effort, *, solver: Any = None) -> Result:
     encoding = _encoding(search)
     program = encoding.program(np.ones(1), search.sign > 0)
     scale = min(1.0, float(np.abs(program.costs).max(initial=0))) or 1.0
-    solution = program.solve(effort.open_ended(), solver, gap=effort.tolerance_or(DIGITS * scale) / 2)
+    solution = program.solve(
+        Errand(effort.open_ended(), share=0.85), solver, gap=effort.tolerance_or(DIGITS * scale) / 2
+    )
     if solution.status == "infeasible":
         from gamedsl.oracles.conflicts import conflict_error
 
         raise conflict_error(search.space, effort)
-    if not solution.feasible:
+    decisions = [encoding.decode(solution.values)] if solution.feasible else []
+    if solution.status == "stopped":  # a search often finds better than a program that ran out of time
+        outcome = annealer.anneal(*_common(search, effort), _budget(search, None), ANNEALING_RUNS)
+        decisions.append(search.decisions(outcome.best.genes[None])[0])
+    if not decisions:
         raise NotApplicable(f"the program gave no decision ({solution.reason or solution.status})")
-    decision = encoding.decode(solution.values)
-    scores = search.space.evaluate(decision[None])
-    if scores.violations.any():
+    merit = _merit(search, np.array(decisions))
+    if merit.max() == -np.inf:
         raise NotApplicable("the program's decision breaks a rule when the model is run on it")
-    value = float(scores.outputs[0, 0])
+    decision, value = decisions[merit.argmax()], search.sign * float(merit.max()) + 0.0
     gap = search.sign * (solution.bound - value)
     if gap < -10 * DIGITS * max(scale, abs(value)):
         raise NotApplicable("the program's bound is passed when the model is run on its decision")
     gap, tolerance = max(gap, 0.0), effort.tolerance_or(DIGITS * max(scale, abs(value)))
     note = "The value is that of the model run on this decision, and the bound is a mixed-integer program's."
     return _proven(search, decision, value, gap, gap <= tolerance, note)
+
+
+def _merit(search: Search, decisions: np.ndarray) -> np.ndarray:
+    scores = search.space.evaluate(decisions)
+    return np.where(scores.violations.any(axis=1), -np.inf, search.sign * scores.outputs[:, 0])
+
+
+def few_orders(model: ScriptedModel, effort: Effort) -> Result:
+    """A program's bounds on a permutation are so weak that listing a few is quicker."""
+    if not any(isinstance(variable.domain, Orders) for variable in _search(model).space.variables):
+        raise NotApplicable("it decides no permutation, so a program is tried first")
+    return enumeration(model, effort)
 
 
 def enumeration(model: ScriptedModel, effort: Effort) -> Result:
@@ -83,20 +101,13 @@ def enumeration(model: ScriptedModel, effort: Effort) -> Result:
     for start in range(0, len(decisions), BATCH):
         if start and effort.expired():
             break
-        scores = search.space.evaluate(decisions[start : start + BATCH])
-        values.append(np.where(scores.violations.any(axis=1), -np.inf, search.sign * scores.outputs[:, 0]))
+        values.append(_merit(search, decisions[start : start + BATCH]))
     merit = np.concatenate(values)
+    complete = len(merit) == len(decisions)
     if merit.max() == -np.inf:
-        raise _none_found(search, decisions[:BATCH], len(merit) == len(decisions))
-    note, whole_list = f"{len(merit):,} of the {len(decisions):,} decisions were tried.", len(merit) == len(decisions)
-    return _proven(
-        search,
-        decisions[merit.argmax()],
-        search.sign * float(merit.max()),
-        0.0 if whole_list else math.inf,
-        whole_list,
-        note,
-    )
+        raise _none_found(search, decisions[:BATCH], complete)
+    note, gap = f"{len(merit):,} of the {len(decisions):,} decisions were tried.", 0.0 if complete else math.inf
+    return _proven(search, decisions[merit.argmax()], search.sign * float(merit.max()) + 0.0, gap, complete, note)
 
 
 def genetic(model: ScriptedModel, effort: Effort, *, evaluations: Any = None, **given: Any) -> Result:
@@ -176,8 +187,8 @@ def _searched(model: ScriptedModel, search: Search, outcome: Outcome, unit: str 
     progress = result.tables
     result.tables = lambda: [*_decision_tables(best), *progress()]
     result.notes.append(
-        f"This is the best of {outcome.evaluations:,} evaluations, in {outcome.restarts + 1:,} runs. It keeps every rule, "
-        "but is not proven best."
+        f"This is the best of {outcome.evaluations:,} evaluations, in {outcome.restarts + 1:,} runs. "
+        "It keeps every rule, but is not proven best."
     )
     return result
 

@@ -65,6 +65,7 @@ def moran(
     first = np.diff(np.round(np.cumsum(_shares(start, names)) * size), prepend=0).astype(int)
     counts, times, path = process.sample(first, runs, steps, mutation, effort.open_ended())
     fixation, abundance, shares = np.exp(process.log_fixation()), process.abundance(), counts / size
+    fixation[fixation < 1e-250] = 0  # a fitness of 0 stands in the logarithms as 1e-300
     errors, taken = shares.std(axis=0) / runs**0.5, np.mean(counts == size, axis=0)
     order = np.argsort(-abundance, kind="stable")
     rows = [(names[kind], abundance[kind], first[kind], path[-1, kind], errors[kind], taken[kind]) for kind in order]

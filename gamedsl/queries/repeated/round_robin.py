@@ -20,7 +20,7 @@ from gamedsl.queries.experience.seating import controller_of, seat_of, seats_of,
 from gamedsl.queries.model import Model
 from gamedsl.queries.repeated.stage import is_symmetric, stage_of
 from gamedsl.solvers.experience.rollout import rollout
-from gamedsl.solvers.repeated.matches import ENDLESS, Length
+from gamedsl.solvers.repeated.matches import ENDLESS, Length, require_short
 from gamedsl.solvers.repeated.tournament import SMALL_CHAIN, Rules, Scores, play_all
 
 
@@ -91,7 +91,7 @@ def _fixtures(fits: np.ndarray, mirrored: bool) -> tuple[np.ndarray, np.ndarray,
     players = fits.shape[1]
     if players == 2:
         meet = fits[:, [0]] & fits[:, 1]
-        matches = np.argwhere(np.triu(meet) if mirrored else meet).T
+        matches = np.array(np.nonzero(np.triu(meet) if mirrored else meet))
         return matches, np.ones(matches.shape, bool), matches[::-1]
     seats = np.arange(players)
     rows = [
@@ -141,6 +141,8 @@ def _roll_out(
     """Fills in the rest by running the strategies' own scripts. A game with state is played once, to its end."""
     if not len(left := np.flatnonzero(np.isnan(scores.totals[0]))):
         return
+    if length:
+        require_short(length)
     world = world_of(model)
     horizon, discount = (world.horizon, world.discount) if length is None else (length.rounds, length.discount)
     seat = cache(lambda index, player: _noisy(seat_of(things[index], model, player), noise))

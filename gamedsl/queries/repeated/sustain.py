@@ -1,6 +1,5 @@
 """`sustain`: the discounts at which a profile is stable, and what pays where it is not."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,9 @@ from gamedsl.effort import Effort
 from gamedsl.forms.arena import Arena
 from gamedsl.forms.lineup import Lineup
 from gamedsl.forms.normal import NormalForm
-from gamedsl.queries.arguments import position
-from gamedsl.queries.experience.seating import controller_of
+from gamedsl.queries.experience.seating import controller_of, seat_list
 from gamedsl.queries.model import Model
-from gamedsl.queries.repeated.stage import below_one, joint_label, name_of, stage_of
+from gamedsl.queries.repeated.stage import below_one, joint_label, stage_of
 from gamedsl.queries.result import Result, Table
 from gamedsl.registry import NotApplicable
 from gamedsl.solvers.repeated.polynomials import CELLS, Cells, complement, discount_of, intersection, plainest
@@ -72,27 +70,15 @@ def sustain(model: Model, effort: Effort, *, strategies: Any = None, discount: A
 
 
 def _arena(model: Model, game: NormalForm, strategies: Any) -> Arena:
-    if isinstance(strategies, Model | Result):
-        strategies = [strategies] * len(game.players)
-    if isinstance(strategies, Mapping):
-        strategies = [
-            thing for _, thing in sorted(strategies.items(), key=lambda item: position("player", item[0], game.players))
-        ]
-    if isinstance(strategies, str) or not isinstance(strategies, Sequence) or len(strategies) != len(game.players):
-        hint = f"write sustain({model.name}, [{', '.join(['Grim'] * len(game.players))}])"
-        raise ModelError(f"`sustain` needs a strategy for each of the {len(game.players)} players", hint=hint)
+    if strategies is None:
+        raise ModelError(
+            "`sustain` needs a strategy for each player", hint=f"write sustain({model.name}, [Grim, Grim])"
+        )
+    strategies = seat_list(strategies, model, "strategies")
     lineups = [
         Lineup.of([controller_of(thing, model, seat)], game.payoffs.shape[1:], seat)
         for seat, thing in enumerate(strategies)
     ]
-    for thing, lineup in zip(strategies, lineups):
-        if lineup.hidden_draws[0]:
-            hint = "draw in `play` instead, and remember `mine`"
-            raise ModelError(
-                f"{name_of(thing)} draws its memory in secret, which `sustain` cannot judge",
-                getattr(thing, "span", None),
-                hint,
-            )
     return Arena.of(game.payoffs, lineups)
 
 
@@ -150,8 +136,8 @@ def _sentence(found: dict[str, Any]) -> str:
     if len(history) > SHOWN_ROUNDS:
         when = f"after {len(history)} rounds that end {_rounds(history[-SHOWN_ROUNDS:])}"
     return (
-        f"Not {KINDS[found['against']]} at {found['discount']:g}: {when}, {found['player']} gains {found['gain']:.6g} by "
-        f"playing {found['action']} instead of {found['instead_of']}. Play goes on {_rounds(found['then'])} ..."
+        f"Not {KINDS[found['against']]} at {found['discount']:g}: {when}, {found['player']} gains {found['gain']:.6g} "
+        f"by playing {found['action']} instead of {found['instead_of']}. Play goes on {_rounds(found['then'])} ..."
     )
 
 

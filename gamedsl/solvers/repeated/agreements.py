@@ -5,8 +5,9 @@ They cycle between the two joint actions that bargaining picks, and answer a dev
 subgame perfect (Fudenberg and Maskin 1986).
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,14 +15,16 @@ from gamedsl.effort import Effort
 from gamedsl.forms.arena import Arena
 from gamedsl.solvers.games.choice import bimatrix_equilibrium
 from gamedsl.solvers.games.minmax import Level
-from gamedsl.solvers.repeated.regions import Scale, hull
+from gamedsl.solvers.repeated.regions import Scale, best_replies, hull
 
 LONGEST = 400  # rounds in a cycle or a punishment
 NEARLY = 0.95  # a short cycle is preferred if it reaches this share of the best product of gains
 MARGIN = 1e-9
 PUNISHMENTS_TRIED = 4
+CYCLES_TRIED = 6
+MOST_PAIRED = 500  # joint actions
 
-Mix = tuple[np.ndarray, np.ndarray]  # a mixed action for each player
+Mix = tuple[np.ndarray, ...]  # a mixed action for each player
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,42 +53,50 @@ class Agreement:
         return Arena(payoffs, (rows, columns), successor.reshape(len(mixes), -1))
 
 
-def agreements(payoffs: np.ndarray, levels: list[Level], effort: Effort, patient: bool) -> Iterator[Agreement]:
-    """Candidates, the most wanted first. For `patient` players the first is an equilibrium; the last always is."""
+def agreements(payoffs: np.ndarray, levels: list[Level], discount: float | None, effort: Effort) -> Iterator[Agreement]:
+    """Candidates, the most wanted first. Without a discount the first is an equilibrium for patient players."""
     scale = Scale.of(payoffs)
-    table = scale.unit(np.moveaxis(payoffs, 0, -1))
+    table, patient = scale.unit(np.moveaxis(payoffs, 0, -1)), discount is None
     mixed, pure = (scale.unit(np.array(own, float)) for own in zip(*((one.mixed, one.pure) for one in levels)))
-    cycles = [
-        cycle for floor in (mixed, pure)[: 1 + bool((pure > mixed + MARGIN).any())] if (cycle := _bargain(table, floor))
-    ]
-    replies = np.stack(np.broadcast_arrays(table[:, :, 0].max(axis=0)[None], table[:, :, 1].max(axis=1)[:, None]), -1)
+    replies, bargain, safer = best_replies(table), _bargain(table, mixed), _bargain(table, pure)
     resting = (replies == table).all(axis=2)
-    for cycle in cycles:
+    modest = [] if discount is None else _modest(table, replies, pure, discount)
+    for cycle in dict.fromkeys(tuple(cycle) for cycle in (bargain, safer, *modest) if cycle):
         if all(resting[joint] for joint in cycle):
             yield Agreement([_pure(table, joint) for joint in cycle])
-        yield from _mutual(table, replies, cycle, patient)
-    efficient = resting & (table >= pure).all(axis=2) & (not _bargain(table, pure))
-    best_rest = np.unravel_index(np.where(resting, table.sum(axis=2), -1).argmax(), resting.shape)
-    if efficient.any():
-        yield Agreement([_pure(table, best_rest)])
-    if cycles:
-        row, column = (np.asarray(level.punishment[0], float) for level in reversed(levels))
-        threats = (
-            (np.eye(len(row))[(table[:, :, 0] @ column).argmax()], column),
-            (row, np.eye(len(column))[(row @ table[:, :, 1]).argmax()]),
-        )
-        path = [_pure(table, joint) for joint in cycles[0]]
-        needed = _rounds_needed(table, replies, cycles[0], mixed[None])[0]
+        yield from _mutual(table, replies, list(cycle), patient)
+    rest = _pure(table, np.unravel_index(np.where(resting, table.sum(axis=2), -1).argmax(), resting.shape))
+    if resting.any() and not safer:
+        yield Agreement([rest])
+    if bargain:
+        needed = _rounds_needed(table, replies, bargain, mixed[None])[0]
         for rounds in (*_lengths(needed, patient), None):
-            yield Agreement(path, threats, rounds)
+            yield Agreement([_pure(table, joint) for joint in bargain], _threats(table, levels), rounds)
     else:
         yield from _safe_play(payoffs, levels)
-    yield Agreement(
-        [_pure(table, best_rest) if resting.any() else bimatrix_equilibrium(payoffs[0], payoffs[1], effort)]
-    )
+    yield Agreement([rest if resting.any() else bimatrix_equilibrium(payoffs[0], payoffs[1], effort)])
 
 
-def _pure(table: np.ndarray, joint: tuple[int, ...]) -> Mix:
+def _threats(table: np.ndarray, levels: list[Level]) -> tuple[Mix, Mix]:
+    """For each culprit, the other's minmax strategy and its own best reply."""
+    column, row = (np.asarray(level.punishment[0], float) for level in levels)
+    rows, columns = np.eye(len(row)), np.eye(len(column))
+    return (rows[(table[:, :, 0] @ column).argmax()], column), (row, columns[(row @ table[:, :, 1]).argmax()])
+
+
+def _modest(table: np.ndarray, replies: np.ndarray, floor: np.ndarray, discount: float) -> list[list[tuple[int, ...]]]:
+    """The best joint actions, and alternations of two, that the harshest threat might enforce at this discount."""
+    stage, tempted = table.reshape(-1, 2), replies.reshape(-1, 2)
+    first, second = np.triu_indices(len(stage)) if len(stage) <= MOST_PAIRED else np.tile(np.arange(len(stage)), (2, 1))
+    products = _product((stage[first] + stage[second]) / 2 - floor)
+    for now, then in ((first, second), (second, first)):
+        kept = (stage[now] + discount * stage[then]) / (1 + discount)
+        products *= (kept + MARGIN >= (1 - discount) * tempted[now] + discount * floor).all(axis=1)
+    best = [index for index in np.argsort(-products, kind="stable")[:CYCLES_TRIED] if products[index]]
+    return [[divmod(int(joint), table.shape[1]) for joint in sorted({first[at], second[at]})] for at in best]
+
+
+def _pure(table: np.ndarray, joint: Sequence[Any]) -> Mix:
     return np.eye(table.shape[0])[joint[0]], np.eye(table.shape[1])[joint[1]]
 
 

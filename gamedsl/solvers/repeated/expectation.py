@@ -10,23 +10,26 @@ from gamedsl.solvers.repeated.matches import ENDLESS, Length
 
 DENSE_SPEED = 10  # multiplications that BLAS does in the time of one step along a sparse entry
 DENSE_ENTRIES = 2**22  # in one batch
+MOST_WORK = 2e9  # such steps, for one match
 WORTH_SCIPY = 1e7  # steps along entries
 
 
 def expected(
     payoffs: np.ndarray, lineups: Sequence[Lineup], matches: np.ndarray, length: Length, most_steps: float
 ) -> np.ndarray:
-    """(players, matches) of totals; NaN for a match whose chain has more than `most_steps` entries."""
+    """(players, matches) of totals; NaN for a match whose chain has more than `most_steps` entries, or is too much work."""
     chains, count = explore(lineups, matches, most_steps), matches.shape[1]
     sizes = np.bincount(chains.match, minlength=count)
     entries = np.bincount(chains.match[chains.origin], minlength=count)
     products = 1 if length.rounds == ENDLESS else length.rounds.bit_length()
-    dense = chains.whole & (sizes**3.0 * products < DENSE_SPEED * entries * float(length.turns))
-    visits = _stepped(chains, chains.whole & ~dense, length)
+    squaring, stepping = sizes**3.0 * products / DENSE_SPEED, entries * float(length.turns)
+    solved = chains.whole & (np.minimum(squaring, stepping) <= MOST_WORK)
+    dense = solved & (squaring < stepping)
+    visits = _stepped(chains, solved & ~dense, length)
     _squared(chains, np.where(dense, sizes, 0), length, visits)
     joint = joint_chances([lineup.play[nodes] for lineup, nodes in zip(lineups, chains.nodes)])
     rewards = payoffs.reshape(len(lineups), -1) @ joint.T
-    return np.where(chains.whole, [np.bincount(chains.match, visits * reward, count) for reward in rewards], np.nan)
+    return np.where(solved, [np.bincount(chains.match, visits * reward, count) for reward in rewards], np.nan)
 
 
 def _stepped(chains: Chains, chosen: np.ndarray, length: Length) -> np.ndarray:

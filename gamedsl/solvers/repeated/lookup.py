@@ -109,9 +109,9 @@ class LookupFitness:
         totals = []
         for taken, lineup in self.opponents.items():
             seat = 1 - taken
-            order = slice(None, None, -1 if seat else 1)
-            lineups = (self.seats[seat].lineup(rows).noisy(self.noise), lineup.noisy(self.noise))[order]
-            matches = np.indices((len(rows), len(lineup.first) - 1)).reshape(2, -1)[order]
+            own, other = self.seats[seat].lineup(rows).noisy(self.noise), lineup.noisy(self.noise)
+            lineups = (other, own) if seat else (own, other)
+            matches = np.indices((len(rows), len(lineup.first) - 1)).reshape(2, -1)[[seat, taken]]
             scores = play_block(Rules(self.payoffs, lineups, self.length, repetitions, most_steps), matches, rng)
             totals.append(scores.totals[seat].reshape(len(rows), -1))
         return np.hstack(totals).mean(axis=1) / self.length.weight

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gamedsl.diagnostics import TooBig
 from gamedsl.forms.lineup import Lineup
 from gamedsl.forms.sampling import draw_entries, running_totals
 from gamedsl.kernels import Kernel, inner
 
 ENDLESS = 2**62
 NEGLIGIBLE = 1e-13  # the weight at which an endless match is cut off
+LONGEST_SAMPLED = 10**7
 STEPS_PER_TURN = 12
 
 
@@ -32,6 +34,12 @@ class Length:
     def weight(self) -> float:
         """The total of a payoff of 1 in every round."""
         return self.rounds if self.discount == 1 else (1 - self.discount**self.rounds) / (1 - self.discount)
+
+
+def require_short(length: Length) -> None:
+    if length.turns > LONGEST_SAMPLED:
+        hint = "shorten it, or give the strategies less memory so that it is scored exactly"
+        raise TooBig(f"a match that is sampled may have {LONGEST_SAMPLED:,} rounds, not {length.turns:,}", hint=hint)
 
 
 # A machine with no chance, as an action per node and a next node per (node, joint action).
@@ -101,6 +109,7 @@ def sampled(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """(2, matches, repetitions) of totals, from (2, matches) of machines."""
+    require_short(length)
     sides = []
     for lineup, machines in zip(lineups, matches):
         entries = draw_entries(lineup.initial, running_totals(lineup.initial), np.repeat(machines, repetitions), rng)

@@ -81,6 +81,11 @@ def rational_region(payoffs: np.ndarray, levels: np.ndarray) -> np.ndarray:
     return scale.real(above(hull(scale.unit(payoffs.reshape(len(payoffs), -1).T)), scale.unit(levels)))
 
 
+def best_replies(table: np.ndarray) -> np.ndarray:
+    """In a table of (rows, columns, players): what each would get by its best reply to the other's action."""
+    return np.stack(np.broadcast_arrays(table[:, :, 0].max(axis=0)[None], table[:, :, 1].max(axis=1)[:, None]), -1)
+
+
 def perfect_region(payoffs: np.ndarray, discount: float, effort: Effort) -> tuple[np.ndarray, bool]:
     """The subgame-perfect payoffs of two players who use pure actions and a public coin, and whether they settled.
 
@@ -89,7 +94,7 @@ def perfect_region(payoffs: np.ndarray, discount: float, effort: Effort) -> tupl
     """
     scale = Scale.of(payoffs)
     table = scale.unit(np.moveaxis(payoffs, 0, -1))
-    replies = np.stack(np.broadcast_arrays(table[:, :, 0].max(axis=0)[None], table[:, :, 1].max(axis=1)[:, None]), -1)
+    replies = best_replies(table)
     stage, temptation = table.reshape(-1, 2), (replies - table).reshape(-1, 2)
     if discount == 0:
         return scale.real(hull(stage[~temptation.any(axis=1)])), True
@@ -101,10 +106,8 @@ def perfect_region(payoffs: np.ndarray, discount: float, effort: Effort) -> tupl
         actions, promises = _binding(corners, floors[~repeated])
         mixed = (1 - discount) * stage[~repeated][actions] + discount * promises
         earlier, corners = corners, hull(_outermost(np.concatenate([stage[repeated], mixed])))
-        if (
-            len(corners)
-            and np.abs((corners @ DIRECTIONS).max(axis=0) - (earlier @ DIRECTIONS).max(axis=0)).max() < SETTLED
-        ):
+        facing = np.hstack([DIRECTIONS, _outward(corners).T])
+        if len(corners) and np.abs((corners @ facing).max(axis=0) - (earlier @ facing).max(axis=0)).max() < SETTLED:
             return scale.real(corners), True
     return scale.real(corners), not len(corners)
 
@@ -127,10 +130,15 @@ def _binding(corners: np.ndarray, floors: np.ndarray) -> tuple[np.ndarray, np.nd
     return np.concatenate(actions), np.concatenate(points)
 
 
+def _outward(corners: np.ndarray) -> np.ndarray:
+    """A normal of each edge, as long as the edge."""
+    return (np.roll(corners, -1, axis=0) - corners)[:, ::-1] * (1, -1)
+
+
 def _outermost(points: np.ndarray) -> np.ndarray:
     """Of many points, those not well inside the polygon of the farthest in each direction."""
     if len(points) < 200:
         return points
     rim = polygon(points[np.unique((points @ DIRECTIONS).argmax(axis=0))])
-    outward = (np.roll(rim, -1, axis=0) - rim)[:, ::-1] * (1, -1)
+    outward = _outward(rim)
     return points[(points @ outward.T - (rim * outward).sum(axis=1)).max(axis=1) >= -FLAT]

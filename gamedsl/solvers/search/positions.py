@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from gamedsl.forms.genome import Choices, Genome
 from gamedsl.forms.markov import IDLE, MarkovModel
+from gamedsl.forms.mdp import rows_of
 from gamedsl.forms.sparse import Sparse
 from gamedsl.forms.table_dynamics import TableDynamics
 from gamedsl.kernels import Kernel
@@ -17,6 +19,8 @@ from gamedsl.solvers.search.pairing import mean_scores, pairings
 NO_GENE = -1
 FAINT = 1e-4  # breeding stops following a play once what is left of it counts this little
 LONGEST = 2_000  # steps that breeding follows a play with no horizon
+MOST_SOLVED = 3_000  # states
+SWEEPS_PER_SOLVE = 200  # transitions followed, per state, in the time of a sparse solve
 MOST_RIVALS = 60
 WORK_PER_GENERATION = 2e7  # of self-play, in transitions followed
 
@@ -90,7 +94,7 @@ class Course:
             np.take_along_axis(np.broadcast_to(own, (len(states), own.shape[1])), positions.moves[player, states], 1)
             for own, player in zip(TableDynamics(form).shifts, players)
         ]
-        gene, moves = positions.gene[np.ix_(players, states)], form.transitions
+        gene, moves = positions.gene[list(players)].take(states, axis=1), form.transitions
         plain = Sparse(moves.indptr.astype(np.int64), moves.indices.astype(np.int64), moves.data, moves.width)
         first, rewards = form.first_choice.astype(np.int64), np.ascontiguousarray(rewards, float)
         return cls(first, plain, rewards, form.start, gene, np.maximum(shifts, 0), form.discount, form.horizon)
@@ -105,6 +109,32 @@ class Course:
         kernel = _follow.sized(len(left) * 20.0 * len(self.start) * min(steps, 100))
         work = kernel(model, self.gene, self.shifts, rows, seated, steps, self.discount, faint, totals, left)
         return totals, left * (self.horizon is None), work
+
+    def values(self, rows: np.ndarray) -> np.ndarray:
+        """The first total of each row, in a course with one seat."""
+        return self._solved(rows) if self._lingers else self.totals(rows, np.arange(len(rows))[None])[0][:, 0]
+
+    @cached_property
+    def _lingers(self) -> bool:
+        """Whether play goes round so long that solving for the values is quicker than following it."""
+        if self.horizon or self.discount == 1 or len(self.start) > MOST_SOLVED:
+            return False
+        tried = np.random.default_rng(0).integers(self.shifts.shape[2], size=(4, self.gene.max() + 1))
+        return self.totals(tried, np.arange(4)[None])[2] > 4 * SWEEPS_PER_SOLVE * len(self.start)
+
+    def _solved(self, rows: np.ndarray) -> np.ndarray:
+        """One sparse system, with a block for each row."""
+        from scipy.sparse import csr_array, eye_array
+        from scipy.sparse.linalg import spsolve
+
+        size, live = len(self.start), np.flatnonzero(np.diff(self.first_choice))
+        picks = np.pad(rows, [(0, 0), (0, 1)])[:, self.gene[0, live]]
+        choices = (self.first_choice[live] + self.shifts[0, live, picks]).ravel()
+        moves, places = rows_of(self.transitions, choices), (np.arange(len(rows))[:, None] * size + live).ravel()
+        origin, rewards = places[moves.rows], np.bincount(places, self.rewards[choices, 0], len(rows) * size)
+        step = csr_array((moves.data, (origin, origin // size * size + moves.indices)), shape=(len(rewards),) * 2)
+        values = spsolve(eye_array(len(rewards), format="csr") - self.discount * step, rewards)
+        return values.reshape(len(rows), size) @ self.start
 
 
 @Kernel
@@ -164,8 +194,7 @@ class SoloFitness:
     base: float = 0.0
 
     def __call__(self, rows: np.ndarray, _: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        totals = [course.totals(rows, np.arange(len(rows))[None])[0][:, 0] for course in self.courses]
-        return self.base + np.mean(totals, axis=0), np.zeros(len(rows))
+        return self.base + np.mean([course.values(rows) for course in self.courses], axis=0), np.zeros(len(rows))
 
 
 @dataclass(frozen=True, eq=False)
