@@ -61,6 +61,7 @@ class Seated:
                 )
         self._locate = Locator(world, seat.listing) if seat.listing is not None else None
         self._known_percepts = index_of(seat.percepts or ())
+        self._names = {name for percept in self._known_percepts for name, _ in percept}
         self._percepts = np.zeros(0, np.int64)
 
     @property
@@ -134,7 +135,9 @@ class Seated:
         if met is self.seat.percepts:
             return step.percepts[:, self.player]
         if len(met) > len(self._percepts):
-            fresh = positions_in(self._known_percepts, met[len(self._percepts) :])
+            # A policy from another model ignores the observations that its own lacks.
+            heeded = (tuple(part for part in new if part[0] in self._names) for new in met[len(self._percepts) :])
+            fresh = positions_in(self._known_percepts, heeded)
             self._percepts = np.append(self._percepts, fresh)
         return self._percepts[step.percepts[:, self.player]]
 

@@ -53,6 +53,7 @@ class Seat(ABC):
     listing: MarkovModel | None = None
     percepts: Sequence[Percept] | None = None
     reads_time = True
+    searches = False  # each action takes so long that fewer runs should be played
     span: Span | None = None  # where an error in its play is shown
 
     def start(self, view: View, rng: np.random.Generator) -> Memory:

@@ -132,7 +132,7 @@ class Episodes:
             raise ModelError(
                 f"an action of {self.agents[seat]} is a whole number below {len(space.labels)}: {wanted!r}"
             )
-        busy = legal.any(axis=1)
+        busy = np.count_nonzero(legal, axis=1) > 0
         actions = np.where(busy, actions.reshape(size), IDLE)
         if (wrong := busy & ~legal[np.arange(size), actions] if busy.any() else busy).any():
             actions[wrong] = draw(legal[wrong], rng.random(np.count_nonzero(wrong)))

@@ -16,7 +16,7 @@ class ModelParallelEnv(ParallelEnv):
     def __init__(self, episodes: Episodes, render_mode: str | None) -> None:
         self.metadata = {"name": episodes.name, "render_modes": ["ansi"]}
         self._episodes, self.render_mode = episodes, require_render_mode(render_mode)
-        self.possible_agents, self.agents = list(episodes.agents), []
+        self.possible_agents, self.agents = list(episodes.agents), list[str]()
         self.observation_spaces = {agent: own.space for agent, own in zip(episodes.agents, episodes.observers)}
         self.action_spaces = dict(zip(episodes.agents, episodes.action_spaces))
         self.actions = {agent: own.labels for agent, own in zip(episodes.agents, episodes.world.actions)}
@@ -45,7 +45,7 @@ class ModelParallelEnv(ParallelEnv):
         choosers = self.choosers
         if missing := [agent for agent in choosers if actions.get(agent) is None]:
             raise ModelError(f"`step` has no action for {', '.join(missing)}")
-        spaces = self.action_spaces
+        spaces: dict[str, Any] = self.action_spaces
         wanted = [actions[a] if a in choosers else np.zeros(spaces[a].shape, spaces[a].dtype) for a in self.agents]
         observations, rewards, ended, cut, replaced = self._episodes.step(ONLY, wanted, self._legal, self._rng)
         self.agents = [] if ended[0] or cut[0] else self.agents
@@ -71,6 +71,8 @@ class ModelParallelEnv(ParallelEnv):
 
 class ModelAECEnv(AECEnv):
     """Only the agents who have a choice are selected. Those who choose in one step do not see each other's actions."""
+
+    agent_selection: str
 
     def __init__(self, parallel: ModelParallelEnv) -> None:
         super().__init__()

@@ -30,7 +30,7 @@ def with_sights(process: Process) -> Process:
 
 def real_columns(process: Process, states: States) -> dict[str, np.ndarray]:
     """The numbers of the continuous state variables, by names such as `x`, `at[prey]` and `at[prey].2`."""
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for state in (each for each in process.states if each.within.continuous):
         leaves = [states[name] for name in state.variable.columns]
         entries = member_labels(state.index, np.arange(state.index.size)) if state.index else [""]

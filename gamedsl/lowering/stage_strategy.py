@@ -95,7 +95,7 @@ def tabulated(seat: ListedSeat, stage: MarkovModel, player: int) -> Controller:
         return seated.view(size, 0, states, Step(states, np.zeros((size, 0)), np.zeros(size), ({},) * everyone, told))
 
     starts = seat.starts(view(1))
-    first, moves, done = nodes.number(starts), [], 0
+    first, moves, done = nodes.number(starts), list[tuple[np.ndarray, ...]](), 0
     while done < nodes.size:
         if nodes.size * cases > MOST_ROWS or len(moves) > MOST_SEARCHES:
             raise TooBig(

@@ -178,7 +178,7 @@ class Policy:
         """The options in the state, where the policy's listing has them."""
         model, legal = self._seat.listing, np.ones((1, len(view.options.labels) + 1), bool)
         if model is not None and view.state is not None and len(model.choice_actions):
-            player = model.players.index(*self.seats) if len(model.players) > 1 else 0
+            player = model.players.index(next(iter(self.seats))) if len(model.players) > 1 else 0
             legal[:] = False
             legal[0, model.choice_actions[slice(*model.first_choice[view.state[0] :][:2]), player]] = True
         return legal[:, :IDLE]

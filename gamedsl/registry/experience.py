@@ -53,7 +53,7 @@ METHODS: tuple[Method, ...] = (
         lambda traits, _: traits.kind in PLAYABLE,
         (
             Argument("seats", 'a strategy, a result or "random" for each player; by default all play at random'),
-            RUNS,
+            Argument("runs", "the number of plays (10,000; 50 with a policy that searches)"),
             HORIZON,
             DISCOUNT,
             Argument("rounds", "how many times a game without state is played in a run (1)"),

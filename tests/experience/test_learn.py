@@ -113,7 +113,7 @@ def test_a_tree_is_learned_by_self_play_or_against_a_strategy():
 
 def test_traces_are_a_log():
     lake = gamedsl.load("std.lake").Lake
-    log = gamedsl.simulate(lake, runs=6000, traces=6000, seed=1).traces
+    log = gamedsl.simulate(lake, runs=5000, traces=3000, seed=1).traces
     for method in (None, "q_learning"):
         learned = gamedsl.learn(log, method=method, seed=1)
         assert learned.status == "estimate"

@@ -28,16 +28,18 @@ def library_models():
 @pytest.mark.parametrize(("file", "name"), list(library_models()))
 def test_a_library_model_earns_what_was_planned(file, name):
     model = getattr(gamedsl.load(f"std.{file}"), name)
-    traits, timing = model.traits, {}
+    traits = model.traits
+    endless = traits.kind == "pomdp" and traits.horizon is None and traits.discount == 1
+    timing = {"horizon": HORIZON} if endless else {}
     if traits.kind == "pomdp" and traits.players > 1:
-        timing, others = {"horizon": min(HORIZON, traits.horizon or HORIZON)}, ["random"] * (traits.players - 1)
+        others = ["random"] * (traits.players - 1)
         planned = gamedsl.plan(model, against=[None, *others], **timing)
         seats = [planned, *others]
     elif traits.continuous:
         pytest.skip("it has no exact plan")
     else:
         query = gamedsl.nash if traits.kind == "game" else gamedsl.plan
-        seats = planned = query(model, **({"time_limit": 1} if traits.kind == "pomdp" else {}))
+        seats = planned = query(model, **timing, **({"time_limit": 1} if traits.kind == "pomdp" else {}))
     # So few runs are played on the script itself, not on the tables that the plan was made from.
     played = gamedsl.simulate(model, seats, runs=1000, seed=1, **timing)
     low, high = planned.bounds

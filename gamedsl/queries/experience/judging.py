@@ -12,6 +12,7 @@ from gamedsl.effort import Effort
 from gamedsl.forms.markov import MarkovModel
 from gamedsl.forms.mdp import default_tolerance
 from gamedsl.forms.seats import Seat
+from gamedsl.forms.table_dynamics import TableDynamics
 from gamedsl.queries.experience.schools import School
 from gamedsl.queries.experience.seating import world_of
 from gamedsl.queries.experience.solo import Solo
@@ -34,10 +35,8 @@ def judging_effort(effort: Effort, seconds: float = SECONDS) -> Effort:
 
 def filled_in(form: MarkovModel, player: int, table: np.ndarray) -> np.ndarray:
     """The table as it is played: at random where it has no action."""
-    from gamedsl.forms.table_dynamics import TableDynamics
-
     legal = TableDynamics(form).legal({"state": np.arange(len(form.states))})[player]
-    blank = ~table.any(axis=-1) if table.dtype.kind == "f" else table < 0
+    blank = table.sum(axis=-1) == 0 if table.dtype.kind == "f" else table < 0
     if not (blank & legal.any(axis=1) & ~form.final).any():
         return table
     chances = table if table.dtype.kind == "f" else table[..., None] == np.arange(legal.shape[1])
@@ -112,4 +111,5 @@ def _chain(solo: Solo, seat: Seat) -> MarkovModel:
 
     world, seats = world_of(solo.model), [seat if other is None else other for other in solo.seats]
     world.horizon, world.discount = solo.horizon, solo.discount
-    return replace(list_markov(Against(world, seats, solo.player), solo.horizon).form, observations=None)
+    chain: Any = Against(world, seats, solo.player)
+    return replace(list_markov(chain, solo.horizon).form, observations=None)

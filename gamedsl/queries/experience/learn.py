@@ -1,5 +1,6 @@
 """`learn` for one player."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -105,7 +106,7 @@ def _explain(result: Result, outline: MarkovModel, first: np.ndarray, values: np
         result.details["action"] = actions[action]
         result.notes.append(f"Its first action is {result.action}.")
 
-    def rows(positions: np.ndarray) -> list[tuple[str, str, float]]:
+    def rows(positions: np.ndarray) -> list[Sequence[Any]]:
         states = known[positions]
         worth = (-values if outline.costs else values)[states].tolist()
         return list(zip(picked(outline.states, states), picked(actions, first[states]), worth))

@@ -1,5 +1,6 @@
 """`learn` for several players at once."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,7 +13,7 @@ from gamedsl.forms.labels import Lazy, picked
 from gamedsl.forms.markov import MarkovModel
 from gamedsl.forms.mdp import default_tolerance
 from gamedsl.forms.policies import StatePolicy
-from gamedsl.forms.seats import Lottery, Seat
+from gamedsl.forms.seats import Lottery, RandomSeat, Seat
 from gamedsl.queries.experience.judging import by_simulation, filled_in, true_value
 from gamedsl.queries.experience.learn import add_curve, learning_effort, schedule_of
 from gamedsl.queries.experience.schools import actors_for, met_model, numbering, require_finite_states
@@ -26,6 +27,7 @@ from gamedsl.registry import NotApplicable
 from gamedsl.solvers.experience.arenas import Arena, SimulatedArena, TableArena
 from gamedsl.solvers.experience.game_learning import GameLearner
 from gamedsl.solvers.experience.plays import ProcessPlay
+from gamedsl.solvers.experience.rollout import rollout
 from gamedsl.solvers.experience.stage_games import minimax_play, nash_play
 from gamedsl.solvers.experience.training import train
 from gamedsl.solvers.markov.estimate import Diverges
@@ -107,11 +109,8 @@ def _opposed(rewards: np.ndarray, ends: bool) -> bool:
 
 def _require_opposed(truth: MarkovModel | None, world: Any) -> None:
     if truth:
-        opposed = _opposed(truth.rewards, truth.final.any())
+        opposed = _opposed(truth.rewards, bool(truth.final.any()))
     else:
-        from gamedsl.forms.seats import RandomSeat
-        from gamedsl.solvers.experience.rollout import rollout
-
         totals = rollout(world, [RandomSeat()] * 2, PROBE_RUNS, np.random.default_rng(0), PROBE_STEPS, 1).totals
         opposed = _opposed(totals, False)
     if not opposed:
@@ -124,7 +123,7 @@ def _judged(form: MarkovModel, tables: list[np.ndarray], effort: Effort) -> Resu
     gap, scale = sum(gains), max(map(abs, payoffs))
     closed = gap <= effort.tolerance_or(default_tolerance(scale, 1e-12 * abs(form.rewards).max(initial=0)))
     result = Result("optimal" if closed else "bounded", payoffs[0], gap=gap)
-    if _opposed(form.rewards, form.final.any()):
+    if _opposed(form.rewards, bool(form.final.any())):
         result.bounds = payoffs[0] - gains[1], payoffs[0] + gains[0]
     elif not closed:
         result.status = "estimate"
@@ -153,7 +152,7 @@ def _explain(result: Result, outline: MarkovModel, firsts: list[np.ndarray], val
         plays = zip(outline.players, outline.actions, (table[outline.start.argmax()].tolist() for table in firsts))
         result.details["first_plays"] = {player: dict(zip(actions, play)) for player, actions, play in plays}
 
-    def rows(positions: np.ndarray) -> list[tuple[Any, ...]]:
+    def rows(positions: np.ndarray) -> list[Sequence[Any]]:
         states = known[positions]
         plays = [[mixture_text(own, row.round(3)) for row in t[states]] for own, t in zip(outline.actions, firsts)]
         return list(zip(picked(outline.states, states), values[states].tolist(), *plays))

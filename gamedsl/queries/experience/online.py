@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from gamedsl.diagnostics import ModelError, TooBig
+from gamedsl.diagnostics import ModelError
 from gamedsl.effort import Effort
 from gamedsl.forms.dynamics import States, size_of, take
 from gamedsl.forms.locating import Locator
@@ -17,7 +16,6 @@ from gamedsl.forms.sampling import draw
 from gamedsl.forms.table_dynamics import TableDynamics
 from gamedsl.ir.keys import group
 from gamedsl.queries.arguments import number, whole
-from gamedsl.queries.experience.seating import is_small
 from gamedsl.queries.experience.solo import Solo
 from gamedsl.queries.model import Model
 from gamedsl.queries.policy import Policy
@@ -27,7 +25,6 @@ from gamedsl.solvers.experience.online import OnlineSeat
 FIRST_SIMULATIONS, LATER_SIMULATIONS, MOST_SIMULATIONS = 100_000, 2000, 2 * 10**9
 PARTICLES = 1000
 FAINT, DEEPEST, MOST_DEPTH = 0.01, 100, 10_000
-MOST_LISTED, LISTED_PER_SECOND = 1_000_000, 500_000  # outcomes
 STARTS = 2**16  # drawn at a time
 
 
@@ -48,11 +45,11 @@ def pomcp(
     solo.require_finite_actions("the search")
     usual = FIRST_SIMULATIONS if effort.time_limit is None else MOST_SIMULATIONS
     first = usual if simulations is None else whole("simulations", simulations, 1, MOST_SIMULATIONS)
-    world = _quickest_world(solo, effort)
+    world = solo.quickest_world(effort)
     sight = None if isinstance(world, TableDynamics) else solo.sight
     seat = OnlineSeat(
         world,
-        sight and sight.keys,
+        sight.keys if sight else None,
         sight.columns if sight else [],
         whole("particles", particles, 1, 10**7) if solo.world.hidden else 0,
         LATER_SIMULATIONS if simulations is None else first,
@@ -78,15 +75,6 @@ def pomcp(
     if same_start and actions[0] != IDLE:
         _describe_root(result, solo, searched.visits[0], sign * searched.values[0], int(actions[0]))
     return result
-
-
-def _quickest_world(solo: Solo, effort: Effort) -> Any:
-    """The model's tables, if it is given as tables or is soon listed."""
-    seconds = math.inf if effort.time_limit is None else effort.time_limit
-    if not solo.scripted or is_small(solo.model, min(MOST_LISTED, LISTED_PER_SECOND * seconds)):
-        with suppress(TooBig):
-            return TableDynamics(solo.listed(detailed=True))
-    return solo.world
 
 
 def _depth(solo: Solo) -> int:
@@ -137,7 +125,7 @@ class OnlinePolicy(Policy):
             self._show(given)
         if self._action is None:
             belief = self._filter.belief
-            located = seat.listing and Locator(self._filter.witness.world, seat.listing)(belief.states)
+            located = Locator(self._filter.witness.world, seat.listing)(belief.states) if seat.listing else None
             states = seat.own_states(replace(self._view, state=located, columns=belief.states))
 
             def particles(roots: np.ndarray) -> States:

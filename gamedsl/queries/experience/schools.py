@@ -13,9 +13,10 @@ from gamedsl.diagnostics import ModelError, TooBig
 from gamedsl.effort import Effort
 from gamedsl.forms.dynamics import States, size_of, take
 from gamedsl.forms.labels import Lazy, numbered, picked
-from gamedsl.forms.markov import Factor, MarkovModel
+from gamedsl.forms.markov import MarkovModel
 from gamedsl.forms.policies import StatePolicy
 from gamedsl.forms.seats import Seat
+from gamedsl.forms.table_dynamics import TableDynamics
 from gamedsl.ir.keys import KeyTable, words_of
 from gamedsl.queries.arguments import number, whole
 from gamedsl.queries.experience.environments import EnvironmentArena, environment_name, is_environment
@@ -27,7 +28,7 @@ from gamedsl.solvers.experience.windows import WINDOW, Remembering, window_graph
 
 FOREIGN_DISCOUNT = 0.99
 MEMORY, MOST_MEMORY = 3, 64
-STEPS_PER_ACTOR, MOST_ACTORS = 2000, 2048
+STEPS_PER_ACTOR, MOST_ACTORS = 1000, 4096
 
 
 @dataclass
@@ -68,7 +69,7 @@ def school_of(
     solo = Solo(subject, effort, against, grid, horizon, discount)
     solo.require_finite_actions("`learn`")
     if solo.world.hidden:
-        return Windows(solo, MEMORY if memory is None else whole("memory", memory, 1, MOST_MEMORY))
+        return Windows(solo, MEMORY if memory is None else whole("memory", memory, 1, MOST_MEMORY), effort)
     if memory is not None:
         raise ModelError(f"{solo.name} sees the state, so it needs no `memory`", hint="leave it out")
     try:
@@ -137,7 +138,7 @@ class Simulation(School):
 
 
 class Windows(School):
-    def __init__(self, solo: Solo, memory: int) -> None:
+    def __init__(self, solo: Solo, memory: int, effort: Effort) -> None:
         sight = solo.sight
         if sight and sight.has_reals and solo.model.traits.continuous:
             raise NotApplicable("a table cannot hold an observation that is a real number")
@@ -145,11 +146,17 @@ class Windows(School):
         note = f"It cannot see the whole state, so it acts on its last {memory} actions and observations (`memory`)."
         super().__init__(solo.name, solo.discount, solo.horizon, 2_000_000, solo, note=note)
         self._seen = sight.types if sight else {}
-        opening = numbering(lambda states: [states[name] for name in sight.columns] if sight else [])
-        self.world = Remembering(solo.world, memory, opening)
+        world = solo.quickest_world(effort)
+
+        def seen(states: States) -> list[np.ndarray]:
+            if isinstance(world, TableDynamics):
+                return [] if (sights := world.sights(states)) is None else [sights]
+            return [states[name] for name in sight.columns] if sight else []
+
+        self.world: Any = Remembering(world, memory, numbering(seen))
 
     def open(self, steps: int) -> Arena:
-        self.arena = SimulatedArena(self.world, numbering(lambda states: [states[WINDOW]]), actors_for(steps))  # type: ignore[arg-type]
+        self.arena = SimulatedArena(self.world, numbering(lambda states: [states[WINDOW]]), actors_for(steps))
         return self.arena
 
     def outline(self) -> MarkovModel:
@@ -167,7 +174,7 @@ class Windows(School):
         if (count := size_of(states)) == 1:
             return None
         factors = self.world.factors(states).items()
-        seen = {name: Factor(f.values, f.index) for name, f in factors if name.partition("[")[0] in self._seen}
+        seen = {name: f for name, f in factors if name.partition("[")[0] in self._seen}
         return replace(
             outline,
             states=numbered(count),

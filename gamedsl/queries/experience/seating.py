@@ -141,9 +141,9 @@ def _seat(thing: Any, model: Model, player: int, effort: Effort | None, horizon:
             raise ModelError(f"{thing.name} plays as {fitting}, not as {name}", hint="change the order of the seats")
         return StrategySeat(strategy, player)
     if kind == "belief":
-        from gamedsl.queries.interactive.plan import belief_seat
+        from gamedsl.queries.interactive.seats import belief_seat
 
-        return belief_seat(thing, horizon, effort or Effort())
+        return belief_seat(thing, model, player, horizon, effort or Effort())
     shown = f"the {kind} {thing.name}" if kind else f"`{label(thing)}`"
     raise ModelError(f"{shown} cannot play for {name}", hint=f"a seat takes {FILLERS}")
 

@@ -21,11 +21,12 @@ from gamedsl.queries.experience.solo import timing
 from gamedsl.queries.experience.summary import RUNS, TRACES, simulated
 from gamedsl.queries.model import FormModel, Model
 from gamedsl.queries.result import Result
-from gamedsl.solvers.experience.chunks import Play, Trace
+from gamedsl.solvers.experience.chunks import CHUNK_BYTES, Play, Trace
 from gamedsl.solvers.experience.plays import ProcessPlay, TreePlay, move_trace
 from gamedsl.solvers.experience.rollout import OutOfTime, Returns
 
 FEW_RUNS, LISTED_PER_RUN, MOST_LISTED = 5000, 10, 2_000_000  # the last two count outcomes
+SEARCHED_RUNS = 50  # by default, and in a chunk, where a seat searches before each action
 NEGLIGIBLE = 1e-9  # the weight of the round at which an endless repetition of a script is cut
 
 
@@ -34,7 +35,7 @@ def simulate(
     effort: Effort,
     *,
     seats: Any = "random",
-    runs: Any = RUNS,
+    runs: Any = None,
     horizon: Any = None,
     discount: Any = None,
     rounds: Any = None,
@@ -43,8 +44,11 @@ def simulate(
     horizon, discount = timing(model, horizon, discount, rounds)
     things = seat_list(seats, model)
     table = [script_seat(thing, model, player, effort, horizon) for player, thing in enumerate(things)]
+    searches = any(seat.searches for seat in table)
+    runs = (SEARCHED_RUNS if searches else RUNS) if runs is None else runs
     play = play_of(model, table, horizon, discount, whole("runs", runs, 1))
     width = play.run_bytes() if isinstance(play, ProcessPlay) else 1
+    width = max(width, CHUNK_BYTES // SEARCHED_RUNS * searches)
     costs = isinstance(model, FormModel) and getattr(model.form(), "costs", False)
     try:
         return simulated(model.name, players_of(model), play, effort, runs, traces, width, costs)

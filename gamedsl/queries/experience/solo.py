@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,12 +12,15 @@ from gamedsl.diagnostics import ModelError, TooBig, listing
 from gamedsl.effort import Effort
 from gamedsl.forms.markov import MarkovModel
 from gamedsl.forms.seats import Seat
+from gamedsl.forms.table_dynamics import TableDynamics
 from gamedsl.queries.arguments import number, whole
-from gamedsl.queries.experience.seating import players_of, seat_list, seat_of, world_of
+from gamedsl.queries.experience.seating import is_small, players_of, seat_list, seat_of, world_of
 from gamedsl.queries.model import FormModel, Model
 
 if TYPE_CHECKING:
     from gamedsl.lowering.sight import Sight
+
+MOST_LISTED, LISTED_PER_SECOND = 1_000_000, 500_000  # outcomes
 
 
 def timing(model: Model, horizon: Any, discount: Any, rounds: Any = None) -> tuple[int | None, float]:
@@ -44,7 +49,7 @@ def free_seat(model: Model, against: Any) -> tuple[int, list[Any]]:
 class Solo:
     def __init__(
         self,
-        model: Model,
+        model: Any,
         effort: Effort,
         against: Any = None,
         grid: Any = None,
@@ -100,6 +105,14 @@ class Solo:
         from gamedsl.lowering.sight import Sight
 
         return Sight(self.model.process(), self.player) if self.scripted else None
+
+    def quickest_world(self, effort: Effort) -> Any:
+        """Its tables, if it is given as tables or is soon listed."""
+        seconds = math.inf if effort.time_limit is None else effort.time_limit
+        if not self.scripted or is_small(self.model, min(MOST_LISTED, LISTED_PER_SECOND * seconds)):
+            with suppress(TooBig):
+                return TableDynamics(self.listed(detailed=True))
+        return self.world
 
     def require_finite_actions(self, query: str) -> None:
         if self.world.actions[0].low is not None:

@@ -155,7 +155,9 @@ def _largest_error(witness: ModelWitness, belief: Belief) -> float | None:
     shares = np.bincount(belief.family, belief.weights, FAMILIES)
     if (freedom := 1 - shares @ shares) < 0.5:
         return None
-    sums = [np.bincount(belief.family, belief.weights * column, FAMILIES)[None] for column in reals.values()]
+    sums: list[np.ndarray] = [
+        np.bincount(belief.family, belief.weights * column, FAMILIES)[None] for column in reals.values()
+    ]
     for factor in (factor for factor in factors.values() if factor.index.strides[0]):
         index = factor.index if len(factor.values) <= MOST_ZEROS else np.unique(factor.index, return_inverse=True)[1]
         cells = np.bincount(index * FAMILIES + belief.family, belief.weights, (index.max() + 1) * FAMILIES)

@@ -120,7 +120,8 @@ class ModelWitness:
         if self._numbers_percepts or self.sight is None:
             distinct, which = np.unique(np.asarray(step.percepts)[:, 0], return_inverse=True)
             return which, picked(self.world.percepts(0), distinct), {}
-        perceived, distances, size = self.sight.perceived(step.states, step.seen[0]), {}, len(step.stopped)
+        perceived, size = self.sight.perceived(step.states, step.seen[0]), len(step.stopped)
+        distances: dict[str, np.ndarray] = {}
         for name, seen in perceived.items():
             if any(leaf.dtype.kind == "f" for leaf in seen.columns):
                 given = event.values[name][0] if name in event.values else None
@@ -181,7 +182,7 @@ class ModelWitness:
         said: list[tuple[str, Any]] = [(name, observation) for name in types]
         if isinstance(observation, Mapping):
             said = [(label(name), value) for name, value in observation.items()]
-            known = types or {name: None for percept in self.world.percepts(0)[:1] for name, _ in percept}
+            known = list(types) or [name for percept in self.world.percepts(0)[:1] for name, _ in percept]
             for name in (name for name, _ in said if name not in known):
                 raise ModelError(f"{self.solo.name} never observes `{name}`", hint=did_you_mean(name, known, "names"))
         elif isinstance(observation, Sequence) and not isinstance(observation, str) and len(types) > 1:

@@ -29,15 +29,16 @@ class OnlineSeat(Seat):
     simulations: int
     depth: int
     exploration: float | None
+    searches = True
 
     def __post_init__(self) -> None:
         self.actions = self.world.actions[0].labels
         self.listing = self.world.model if isinstance(self.world, TableDynamics) else None
         self.percepts = self.world.percepts(0) if self.perceive is None and self.particles else None
-        perceive = self.perceive
-        self.search = Search(
-            self.world, perceive and (lambda step: perceive(step.states, step.seen[0])), self.exploration, self.depth
-        )
+        self.search = Search(self.world, self._percepts if self.perceive else None, self.exploration, self.depth)
+
+    def _percepts(self, step: Step) -> np.ndarray:
+        return self.perceive(step.states, step.seen[0]) if self.perceive else np.asarray(step.percepts)[:, 0]
 
     def looks(self, states: States) -> np.ndarray:
         """Equal numbers for the starts that it cannot tell apart."""
@@ -92,7 +93,7 @@ class OnlineSeat(Seat):
             states = {name: column[runs].reshape(-1, *column.shape[2:]) for name, column in memory.items()}
             owner = np.repeat(runs, self.particles)
             step: Step = self.world.step(states, [actions[owner]], rng, self.perceive is None)
-            own = self.perceive(step.states, step.seen[0]) if self.perceive else np.asarray(step.percepts)[:, 0]
+            own = self._percepts(step)
             stopped = np.flatnonzero(step.stopped)
             return overwritten(step.states, stopped, take(states, stopped)), (own == percept[owner]) & ~step.stopped
 

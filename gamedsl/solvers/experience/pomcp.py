@@ -124,7 +124,7 @@ class Search:
         while len(flights.node):
             legal = np.ascontiguousarray(self.world.legal(states)[0])
             actions = choose(
-                tree.edges, flights.node, legal, self._weights, rng.random(len(flights.node)), self._bonus(largest)
+                tree, flights.node, legal, self._weights, rng.random(len(flights.node)), self._bonus(largest)
             )
             step = self.world.step(states, [actions], rng, self._perceive is None)
             rewards, stopped = np.array(step.rewards[:, 0], float), np.array(step.stopped)

@@ -63,7 +63,7 @@ def rollout(
             raise OutOfTime
         legal = world.legal(states)
         views = [seated.facing(view, options) for seated, view, options in zip(table, views, legal)]
-        actions = [seated.act(*own, rng) for seated, *own in zip(table, memories, views, legal)]
+        actions = [seated.act(memories[p], views[p], legal[p], rng) for p, seated in enumerate(table)]
         perceives = any(seated.perceives for seated in table) or getattr(watch, "perceives", False)
         step = world.step(states, actions, rng, perceives)
         if watch:

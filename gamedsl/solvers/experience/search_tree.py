@@ -52,7 +52,7 @@ class Flights(NamedTuple):
 def new_flights(root: np.ndarray, depth: int) -> Flights:
     count = len(root)
     path, tail = np.zeros((count, depth + 1), np.int64), np.tile([0.0, 1.0], (count, 1))
-    return Flights(root.copy(), *np.zeros((2, count), np.int64), path, np.zeros((count, depth)), tail)
+    return Flights(root.copy(), np.zeros_like(root), np.zeros_like(root), path, np.zeros((count, depth)), tail)
 
 
 @inner
@@ -68,7 +68,9 @@ def _rollout_action(legal: np.ndarray, row: int, weights: np.ndarray, uniform: f
 
 
 @inner
-def _tree_action(edges: np.ndarray, node: int, legal: np.ndarray, row: int, exploration: float, uniform: float) -> int:
+def _tree_action(
+    edges: np.ndarray, node: int, guess: float, legal: np.ndarray, row: int, exploration: float, uniform: float
+) -> int:
     """UCB1, in which a simulation that is still under way counts as a visit, which spreads the others out."""
     count = legal.shape[1]
     first, visits, best, chosen, shift = node * (count + 1), 1.0, -np.inf, IDLE, int(uniform * count)
@@ -81,7 +83,10 @@ def _tree_action(edges: np.ndarray, node: int, legal: np.ndarray, row: int, expl
         if not legal[row, action]:
             continue
         if edges[edge, FINISHED]:
-            score = edges[edge, TOTAL] / edges[edge, FINISHED] + spread / math.sqrt(edges[edge, BEGUN])
+            total, tries = edges[edge, TOTAL], edges[edge, FINISHED]
+            # Where the first estimate lifts an action, it must be tried again, or it would lift the history for ever.
+            lift = FIRST_ESTIMATE_WEIGHT * (total < guess * tries)
+            score = (total + lift * guess) / (tries + lift) + spread / math.sqrt(edges[edge, BEGUN])
         else:
             score = 1e300 / (1 + edges[edge, BEGUN])
         if score > best:
@@ -146,7 +151,7 @@ def _back_up(
 
 @Kernel
 def choose(
-    edges: np.ndarray,
+    tree: Tree,
     node: np.ndarray,
     legal: np.ndarray,
     weights: np.ndarray,
@@ -160,7 +165,9 @@ def choose(
         if node[flight] == OUTSIDE:
             actions[flight] = _rollout_action(legal, row, weights, uniforms[flight])
         else:
-            actions[flight] = _tree_action(edges, node[flight], legal, row, exploration, uniforms[flight])
+            actions[flight] = _tree_action(
+                tree.edges, node[flight], tree.nodes[node[flight], FIRST], legal, row, exploration, uniforms[flight]
+            )
     return actions
 
 
@@ -221,7 +228,7 @@ def simulate_on_tables(
             if node == OUTSIDE:
                 action = _rollout_action(legal, row, weights, uniforms[used])
             else:
-                action = _tree_action(edges, node, legal, row, exploration, uniforms[used])
+                action = _tree_action(edges, node, nodes[node, FIRST], legal, row, exploration, uniforms[used])
             entry = entry_met(first_entry, totals, first_choice[state] + shifts[row, action], uniforms[used + 1])
             state, used, largest = target[entry], used + 2, max(largest, abs(reward[entry]))
             ends = first_choice[state] == first_choice[state + 1] or step + 1 == depth

@@ -101,4 +101,4 @@ def self_play(
     average = np.where(totals > 0, usual / np.where(totals > 0, totals, 1), 1 / np.repeat(sizes, sizes))
     owner = np.repeat(tree.infosets.player, sizes)
     filled = [average[owner == player] if player in learners else own for player, own in enumerate(profile)]
-    return filled, Curve(*map(np.array, zip(*points)), plays)  # type: ignore[call-arg]
+    return filled, Curve.of(points, plays)

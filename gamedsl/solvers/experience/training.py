@@ -40,6 +40,11 @@ class Curve:
     expected: np.ndarray  # what the learner then thought the start was worth
     episodes: int
 
+    @classmethod
+    def of(cls, points: list[tuple[int, float, float]], episodes: int) -> Curve:
+        steps, earned, expected = zip(*points)
+        return cls(np.array(steps), np.array(earned), np.array(expected), episodes)
+
 
 class Learner(ABC):
     """Its tables have a first axis of times, of length 1 without a horizon, and a second of states or choices."""
@@ -134,5 +139,4 @@ def train(learner: Learner, effort: Effort) -> Curve:
             points.append((done, total / count if count else math.nan, expected))
             episodes, learner.ended[:] = episodes + int(count), 0
             effort.progress(f"{done:,} of {schedule.steps:,} steps; the start seems worth {expected:.4g}")
-    steps, earned, expected_values = map(np.array, zip(*points))
-    return Curve(steps, earned, expected_values, episodes)
+    return Curve.of(points, episodes)
