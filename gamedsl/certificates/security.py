@@ -48,8 +48,7 @@ def _carried_out(game: SecurityGame, lottery: Lottery) -> tuple[np.ndarray, np.n
             raise Unsound("a deployment breaks a rule")
         if lottery.chances.min() < 0 or abs(lottery.chances.sum() - 1) > 1e-9:
             raise Unsound("the chances of the deployments do not add up to 1")
-        found = lottery.chances @ features
-        means = np.where(np.abs(found - means) <= 2e-9, means, found)  # rounding must not tip a cover over a jump
+        means = lottery.chances @ features
     if not game.keeps_averages(means):
         raise Unsound("the lottery breaks an `on average` rule")
     return means, features

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, Protocol
 
@@ -85,6 +85,7 @@ class Timeline:
     start: np.ndarray
     end: np.ndarray
     moment: np.ndarray  # when the attack comes
+    restricted: Callable[[np.ndarray], SecurityGame] | None = None  # the game with only some of these targets
 
     def name(self, first: int, last: int | None = None) -> str:
         """Of a target, or of the run of them up to `last`."""
@@ -162,6 +163,11 @@ class SecurityGame:
         sizes = np.abs(values.constant) + np.bincount(values.rows, np.abs(values.weights), len(values))
         return bool((self.averages.excess(means) <= 1e-8 * sizes).all())
 
+    def rescored(self, lottery: Lottery) -> Lottery:
+        """A lottery from the same game on other targets, with its means in this one."""
+        assert not isinstance(self.deployments, int) and lottery.decisions is not None
+        return replace(lottery, means=lottery.chances @ self.deployments.evaluate(lottery.decisions).outputs)
+
     def tolerance(self, value: float) -> float:
         """The gap that leaves six right digits, or a looser one for routes against `softmax`."""
         loose = self.routes and self.response is not None and self.response.rule == "softmax"
@@ -194,6 +200,10 @@ class Lottery:
     means: np.ndarray
     chances: np.ndarray | None = None
     decisions: np.ndarray | None = None
+
+    def likeliest_first(self) -> list[tuple[float, np.ndarray]]:
+        assert self.chances is not None and self.decisions is not None
+        return sorted(zip(self.chances.tolist(), self.decisions), key=lambda pair: -pair[0])
 
 
 @dataclass(frozen=True, eq=False)

@@ -66,10 +66,9 @@ def _draw_grid(title: str, game: SecurityGame, values: np.ndarray, across: str, 
 
 def _routes(game: SecurityGame, lottery: Lottery) -> Iterator[tuple[float, Variable, np.ndarray]]:
     """The chance of each deployment, likeliest first, with each of its variables of routes and their nodes."""
-    assert lottery.chances is not None and lottery.decisions is not None
-    for row in np.argsort(-lottery.chances):
+    for chance, decision in lottery.likeliest_first():
         for variable in game.routes:
-            yield lottery.chances[row], variable, variable.of(lottery.decisions[[row]])[0].astype(int)
+            yield chance, variable, variable.of(decision[None])[0].astype(int)
 
 
 def _shade(figure: Any, axes: Any, places: Places, values: np.ndarray, name: str, colors: str) -> None:
@@ -98,10 +97,19 @@ def _frame(axes: Any, places: Places, title: str) -> None:
         axes.invert_yaxis()
 
 
+def _zoom(axes: Any) -> None:
+    """To the routes and the land around them, where they are small on the map."""
+    points = np.vstack([line.get_xydata() for line in axes.lines])
+    middle, reach = (points.min(axis=0) + points.max(axis=0)) / 2, 0.65 * np.ptp(points, axis=0).max()
+    if 0 < reach < 0.4 * np.ptp(axes.get_xlim()):
+        ends = np.array([-reach, reach])
+        axes.set(xlim=middle[0] + ends, ylim=middle[1] + ends * (-1 if axes.yaxis_inverted() else 1))
+
+
 def _draw_maps(
     title: str, game: SecurityGame, lottery: Lottery, places: Places | None, cover: np.ndarray, attack: np.ndarray
 ) -> Any:
-    figure, axes = canvas(title, 1, 3 if places else 1, (14, 4.6) if places else (7, 6), squeeze=False)
+    figure, axes = canvas(title, 1, 3 if places else 1, (13, 4.3) if places else (7, 6), squeeze=False)
     first, ground = axes[0, 0], places
     if places:
         layers = (
@@ -123,7 +131,8 @@ def _draw_maps(
             first.plot(nodes.x[routes[:, 0]], nodes.y[routes[:, 0]], "k^", markerfacecolor="white", zorder=5)
     if first.lines:
         first.set_title("The likeliest routes")
-        figure.legend(loc="outside lower left", ncols=MOST_ROUTES, frameon=False, title="chance")
+        _zoom(first)
+        figure.legend(loc="outside lower left", ncols=MOST_ROUTES, frameon=False)
     if ground and not places:
         first.scatter(ground.x, ground.y, 6, "#999999")
         _frame(first, ground, "The likeliest routes")

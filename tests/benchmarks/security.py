@@ -90,7 +90,9 @@ def park(size, seed=0):
     rng, (row, col) = np.random.default_rng(seed), np.indices((size, size)) + 1
     herds = sum(np.exp(-((row - r) ** 2 + (col - c) ** 2) / size) for r, c in rng.uniform(1, size, (size // 2, 2)))
     animals = (1 + 6 * herds / herds.max() + rng.uniform(0, 3, herds.shape)).round(1)
-    return written(PARK, cells={"row": row, "col": col, "animals": animals, "village_km": 5 * np.hypot(row, col) / size})
+    return written(
+        PARK, cells={"row": row, "col": col, "animals": animals, "village_km": 5 * np.hypot(row, col) / size}
+    )
 
 
 def solve(path, params, **arguments):
@@ -123,7 +125,7 @@ def kinds_of_attacker(targets, kinds):
     for seed in range(2):
         with several_kinds(payoffs := stakes(targets, kinds, seed)) as path:
             seconds, result = timed(lambda: solve(path, {"teams": teams}), repeat=1, warm=False)
-        other, value = once(lambda: baselines.mip_p_s(*payoffs.values(), teams, PEER_SECONDS / 2))  # noqa: B023
+        other, value = once(lambda: baselines.mip_p_s(*payoffs.values(), teams, PEER_SECONDS / 2))
         ours, theirs = ours + seconds, theirs + other
         agree &= result.status == "optimal" and (value is None or abs(value - result.value) < 1e-4)
     return Row(ours, theirs, "MIP-p-S", 2, agree, f"two seeds; the peer stops at {PEER_SECONDS // 2} s", megabytes=2000)

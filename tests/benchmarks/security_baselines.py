@@ -24,7 +24,9 @@ def eraser(saved, lost, caught, gain, teams, seconds):
     program.constraints("reply", size, terms=reply, lower=gain)
     program.constraints("chosen", size, terms=[*reply, (big[:, None], a)], upper=gain + big)
     big = saved.max() - lost
-    program.constraints("value", size, terms=[(1, mine), ((lost - saved)[:, None], c), (big[:, None], a)], upper=lost + big)
+    program.constraints(
+        "value", size, terms=[(1, mine), ((lost - saved)[:, None], c), (big[:, None], a)], upper=lost + big
+    )
     solution = program.solve(Effort(time_limit=seconds), gap=GAP)
     return solution.objective if solution.optimal else None
 

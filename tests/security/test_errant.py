@@ -18,7 +18,11 @@ RESPONSES = [
     "independent(0.8 if cover[t] < 0.3 else 0.5 if cover[t] < 0.7 else 0.1)",
     "independent(max(0.1, 1 - sqrt(cover[t])))",
 ]
-ROUTE = ["def near(a, b) = abs(a - b) <= 1", "decide route in walks(Site, near, steps=2, start=2)", "coverage t in route"]
+ROUTE = [
+    "def near(a, b) = abs(a - b) <= 1",
+    "decide route in walks(Site, near, steps=2, start=2)",
+    "coverage t in route",
+]
 MANY = """
 security S:
     param worth[1..3] = [8, 5, 3]
@@ -46,7 +50,9 @@ def test_no_lottery_beats_the_plan_or_its_bound(response, lines, signs, unlisted
 @pytest.mark.parametrize("seed", range(4))
 def test_the_methods_agree(seed):
     model = random_model(np.random.default_rng(seed), 6, ["resources 2", f"response {RESPONSES[seed % 2]}"])
-    exact, *others = (gamedsl.stackelberg(model, method=name, seed=0) for name in ("logit", "envelopes", "local_search"))
+    exact, *others = (
+        gamedsl.stackelberg(model, method=name, seed=0) for name in ("logit", "envelopes", "local_search")
+    )
     assert [each.value for each in others] == pytest.approx([exact.value] * 2, abs=1e-4)
     assert [each.status for each in (exact, *others)] == ["optimal", "optimal", "estimate"]
 
@@ -96,7 +102,9 @@ def test_rounds_follow_their_history():
     chances = np.exp(-5 * past + 0.4 * game.attacker.uncovered[0])
     chances /= chances.sum()
     assert list(result.rounds[0]["attack"].values()) == pytest.approx(chances)
-    assert result.value == pytest.approx(chances @ game.defender.uncovered[0] + (chances * game.defender.slope[0]).max())
+    assert result.value == pytest.approx(
+        chances @ game.defender.uncovered[0] + (chances * game.defender.slope[0]).max()
+    )
 
 
 @pytest.mark.parametrize("response", RESPONSES)
@@ -109,3 +117,15 @@ def test_enclosures_hold_the_score_and_its_slope(response):
     slopes = (scored.scores(targets, second) - values) / (second - first)
     assert ((bounds.low <= values + 1e-12) & (values <= bounds.high + 1e-12)).all()
     assert ((bounds.least_slope <= slopes + 1e-4) & (slopes <= bounds.most_slope + 1e-4)).all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_jumps_at_any_threshold_are_proven(seed):
+    rng = np.random.default_rng(seed)
+    first, second = rng.integers(1, 5) / 10, rng.integers(5, 10) / 10
+    response = f"response independent(0.9 if cover[t] < {first} else 0.4 if cover[t] < {second} else 0.1)"
+    model = random_model(rng, 3, ["resources 1", response], signs="opposed")(saved=0)
+    result, losses = gamedsl.stackelberg(model), listed_game(model).defender.uncovered[0]
+    covers = np.array([(a, b, 10 - a - b) for a in range(11) for b in range(11 - a)]) / 10
+    best = (np.select([covers < first, covers < second], [0.9, 0.4], 0.1) * (1 - covers) @ losses).max()
+    assert (result.status, result.value) == ("optimal", pytest.approx(best))

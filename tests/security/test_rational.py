@@ -41,7 +41,9 @@ def test_a_budget(seed, signs):
     for method in ("origami", "milp"):
         assert_optimal(result := gamedsl.stackelberg(model, method=method), value)
     for target, cover in result.coverage.items():
-        assert sum(d["probability"] for d in result.deployments if target in d["covered"]) == pytest.approx(cover, abs=1e-8)
+        assert sum(d["probability"] for d in result.deployments if target in d["covered"]) == pytest.approx(
+            cover, abs=1e-8
+        )
 
 
 @pytest.mark.parametrize("lines", [[], ["on average cover[1] - cover[2] >= 0.1", "cost 2 * cover[3]"]])
@@ -75,7 +77,9 @@ def test_an_attacker_who_learns_late(lines, timing, weights):
 def test_payoffs_may_be_scaled_shifted_and_reordered(kinds):
     model = random_model(np.random.default_rng(3), 6, ["resources 2"], kinds)
     value, params = gamedsl.stackelberg(model).value, model.params
-    changed = {name: np.reshape(params[name], (kinds, 6))[:, ::-1].ravel() for name in ("saved", "lost", "caught", "gain")}
+    changed = {
+        name: np.reshape(params[name], (kinds, 6))[:, ::-1].ravel() for name in ("saved", "lost", "caught", "gain")
+    }
     changed |= {name: changed[name] * 1e7 + 5e7 for name in ("saved", "lost")}
     changed |= {name: changed[name] * 1e-6 - 1e-4 for name in ("caught", "gain")}
     result = gamedsl.stackelberg(model(**changed))
@@ -91,6 +95,8 @@ def test_the_compiled_program_reaches_the_value():
 
 def test_deployments_with_no_linear_form_get_a_plan_and_no_proof():
     lines = ["decide y[1..3] in real(0, 1)", "always y[1] * y[2] <= 0.1", "coverage y[t] * y[t]"]
-    result = gamedsl.stackelberg(random_model(np.random.default_rng(0), 3, lines, signs="opposed"), seed=0, time_limit=3)
+    result = gamedsl.stackelberg(
+        random_model(np.random.default_rng(0), 3, lines, signs="opposed"), seed=0, time_limit=3
+    )
     assert (result.status, result.bounds) == ("estimate", None)
     assert all(d["decision"]["y"]["1"] * d["decision"]["y"]["2"] <= 0.1 + 1e-9 for d in result.deployments)

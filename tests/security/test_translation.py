@@ -39,8 +39,13 @@ CASES = [
     (ROUTES, "sum(w[t] * min(2, sum(c == t for each in route for c in each)) for t in 1..4)", "4 in route[1]"),
     (ROUTES, "sum(max(0, height[r[s + 1]] - height[r[s]]) for r in route for s in 0..2)", "1 not in route[2]"),
     (ROUTES, "sum(interpolate(r, 1.25) for r in route)", "route[1][s] != route[2][s] for s in 1..3"),
-    (ROUTES, "sum(w[t] * (sum(t in r for r in route) > 0) for t in 1..4)", "sum(r[s] != r[s - 1] for s in 1..3) <= 1 for r in route"),
+    (
+        ROUTES,
+        "sum(w[t] * (sum(t in r for r in route) > 0) for t in 1..4)",
+        "sum(r[s] != r[s - 1] for s in 1..3) <= 1 for r in route",
+    ),
     (ROUTES, "route[1][3] * route[2][1] + max(route[1]) - sum(s > 0 and route[2][s - 1] == 3 for s in 0..3)", "true"),
+    (ROUTES, "sum(abs(r[s] - r[s - 1]) * height[r[s]] for r in [route[2], route[1]] for s in 1..3)", "true"),
     (TOUR, "sum(abs(height[tour[i]] - height[tour[i % 4 + 1]]) for i in 1..4) + w[tour[1]]", "tour[1] < tour[4]"),
     (WIDE, "abs(big - 40) * flag + (big >= 77) + sqrt(big)", "big + 30 * flag <= 85"),
 ]

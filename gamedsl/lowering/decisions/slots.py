@@ -63,7 +63,8 @@ def declare(declarations: Sequence[Declared]) -> dict[ir.Variable, Decided]:
     decided, first = {}, 0
     for each in declarations:
         domain, members = _domain(each)
-        form = forms.Variable(each.variable.name, each.index and labels_of(each.index), domain, first, each.span)
+        index = labels_of(each.index) if each.index else None
+        form = forms.Variable(each.variable.name, index, domain, first, each.span)
         decided[each.variable], first = Decided(each.variable, form, members), form.slots.stop
     return decided
 

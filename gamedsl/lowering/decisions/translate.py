@@ -1,7 +1,7 @@
 """Expressions of decisions as affine functions of a circuit's columns, a batch of rows at a time.
 
-Arithmetic stays as it is. A function of one finite slot, or of two consecutive nodes of a route, is tabulated, and so is
-a function of one small whole number. Logic, comparisons, `min`, `max`, `abs` and products become gates.
+Arithmetic stays as it is. A function of one finite slot, or of two consecutive nodes of a route, is tabulated, and so
+is a function of one small whole number. Logic, comparisons, `min`, `max`, `abs` and products become gates.
 """
 
 from __future__ import annotations
@@ -41,7 +41,7 @@ class Translator:
     def value(self, node: ir.Expr, batch: Batch) -> Affine:
         if batch.knows(node) or not batch.size:
             return Affine.fixed(batch.value(node))
-        for way in (self._linear, self._tabulated, self._of_count, self._gated, self._by_cases):
+        for way in (self._linear, self._by_choice, self._tabulated, self._of_count, self._gated, self._by_cases):
             if (result := way(node, batch)) is not None:
                 return result
         if (result := self._of_count(node, batch, MOST_ROWS)) is not None:
@@ -133,6 +133,15 @@ class Translator:
                 return self.value(left, batch) * (1 / batch.value(right))
         return None
 
+    def _by_choice(self, node: ir.Expr, batch: Batch) -> Affine | None:
+        """Settles which entry of a list of decisions each row reads. The compiler made those tests, so none faults."""
+        for each in ir.walk(node):
+            if _picks_entry(each) and batch.knows(each.children[0]) and not batch.knows(each):
+                test, sides = batch.value(each.children[0]), each.children[1:]
+                first, second = (replaced(node, {each: side}) for side in sides)
+                return self._on(test, first, batch, self.value) + self._on(~test, second, batch, self.value)
+        return None
+
     def _tabulated(self, node: ir.Expr, batch: Batch) -> Affine | None:
         for name in node.free & self.decided.keys():
             if self.spellings[name].members is None and self.decided[name].form.domain.count() > FEW_VALUES:
@@ -143,7 +152,7 @@ class Translator:
         return sum(parts[1:], parts[0])
 
     def _table(self, cases: Cases) -> Affine:
-        size, terms, hazards = len(cases.options), [], []
+        size, terms, hazards = len(cases.options), list[Affine](), list[Affine]()
         for some, rows in cases.chunks():
             table = guarded_values(cases.template, rows).reshape(len(some), size)
             for found, values in ((terms, np.nan_to_num(table)), (hazards, np.isnan(table))):
@@ -279,6 +288,10 @@ class Translator:
         inner = batch.take(rows[live]).having({hole: own.members.take(member[live])})
         values = self.value(replaced(node, dict.fromkeys(same, read(hole))), inner)
         return self.circuit.product(flags.taken(live), values).summed(rows[live], batch.size)
+
+
+def _picks_entry(node: ir.Expr) -> bool:
+    return isinstance(node, ir.Conditional) and isinstance(node.test, ir.Equal) and node.test.span is None
 
 
 def _is_tally(node: ir.Expr) -> bool:

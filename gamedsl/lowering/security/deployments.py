@@ -97,12 +97,13 @@ def _check_coverage(game: SecurityGame, span: Span | None, features: np.ndarray)
     outside = np.abs(features[:, : game.size] - 0.5) > 0.5 + 1e-9
     if outside.any():
         deployment, target = np.unravel_index(outside.argmax(), outside.shape)
-        message = f"`coverage` must be from 0 to 1, but a deployment gives {features[deployment, target]:g} at {game.targets[target]}"
+        amount, name = features[deployment, target], game.targets[int(target)]
+        message = f"`coverage` must be from 0 to 1, but a deployment gives {amount:g} at {name}"
         raise ModelError(message, span, "cap it with `min(1, ...)`, use `any(...)`, or add an `always` rule")
 
 
 def tracks_of(model: Security, targets: Batch) -> Tracks | None:
-    """Where `coverage` measures the distance along a line from a route at some step to a target: that step and place."""
+    """Where `coverage` measures along a line from a route at some step to a target: that step, and its place."""
     assert model.coverage is not None
     for node in ir.walk(model.coverage):
         match node:

@@ -68,11 +68,17 @@ def lower_moments(model: Security, domain: Stretches) -> SecurityGame:
     inward = (timeline.start + timeline.end) / 2 - timeline.moment
     targets = _at(subjects, domain, timeline.subject, timeline.moment + inward * (1e-7 if _sloped(coverage) else 1))
     names = Lazy(targets.size, lambda rows: [timeline.name(row) for row in rows.tolist()])
-    game = game_on(replace(model, coverage=snapped), targets, names, kinds, (payoffs[0], payoffs[1]))
+    model, shown = replace(model, coverage=snapped), model
+
+    def restricted(rows: np.ndarray) -> SecurityGame:
+        mine, theirs = (Payoffs(side.covered[:, rows], side.uncovered[:, rows]) for side in payoffs)
+        return game_on(
+            model, targets.take(rows), Lazy(len(rows), lambda at: names.pick(rows[at])), kinds, (mine, theirs)
+        )
+
+    tracks = partial(tracks_of, shown, _at(subjects, domain, timeline.subject, timeline.moment))
     return replace(
-        game,
-        timeline=timeline,
-        tracks=partial(tracks_of, model, _at(subjects, domain, timeline.subject, timeline.moment)),
+        restricted(np.arange(targets.size)), timeline=replace(timeline, restricted=restricted), tracks=tracks
     )
 
 

@@ -12,6 +12,7 @@ from gamedsl.executor.faults import Fault
 from gamedsl.forms.security import Enclosure, Payoffs
 from gamedsl.ir import expressions as ir
 from gamedsl.ir.models import Security
+from gamedsl.ir.types import Leaves
 from gamedsl.lowering.decisions.batch import Batch, read, real
 from gamedsl.lowering.security.intervals import Opaque, degree, enclosure
 
@@ -23,7 +24,7 @@ class ScriptedResponse:
         self.rule: Literal["softmax", "independent"] = "softmax" if model.response.law == "softmax" else "independent"
         self.cover, self.utility, self.span = model.cover_here, model.utility, model.response.span
         self.uncovered, self.slope = attacker.uncovered, attacker.slope
-        known = {}
+        known: dict[ir.Variable, Leaves] = {}
 
         def hoisted(node: ir.Expr) -> ir.Expr:
             if not node.free:

@@ -1,7 +1,8 @@
 """A relaxation of long routes that dynamic programming prices exactly: each arrival at a target counts anew.
 
-Its features are at least those of the same routes in the game, so it bounds the value. It is as tight as the linear
-program of the flow, which takes far longer to solve.
+Its features are at least those of the same routes in the game, so it bounds the value. After them comes the room
+left under each limit, whose mean may not fall below 0. That is about as tight as the linear program of the flow, which
+takes far longer to solve.
 """
 
 from __future__ import annotations
@@ -23,8 +24,11 @@ class Arrivals:
 
     def __init__(self, pricer: Encoded, search: RouteSearch) -> None:
         encoding, steps = pricer.encoding, search.steps
-        self.search, self.reach, self.constant = search, pricer.reach, encoding.outputs.constant
-        outputs, spelled, size = encoding.outputs, encoding.spelled, len(steps.counts)
+        limits, (low, high) = search.limits, pricer.reach
+        least, most = (-limits).bounds(encoding.lower, encoding.upper)
+        outputs, spelled, size = Affine.stacked([encoding.outputs, -limits]), encoding.spelled, len(steps.counts)
+        self.search, self.constant = search, outputs.constant
+        self.reach = np.append(low, np.maximum(least, 0)), np.append(high, np.maximum(most, 0) + 1)
         direct = transposed(outputs.only(outputs.columns < spelled), spelled).matrix(len(outputs)).scipy
         gains = outputs.only((outputs.columns >= spelled) & (outputs.weights > 0))
         by_count = Affine(np.zeros(size), steps.count[gains.columns - spelled], gains.rows, gains.weights)
@@ -42,8 +46,7 @@ class Arrivals:
 
     @classmethod
     def of(cls, pricer: Encoded) -> Arrivals | None:
-        search = pricer.search
-        large = isinstance(search, RouteSearch) and pricer.encoding.size > LARGE
+        search, large = pricer.search, pricer.encoding.size > LARGE
         return cls(pricer, search) if large and isinstance(search, RouteSearch) and search.top == 1 else None
 
     def propose(self, weights: np.ndarray, effort: Effort) -> Found:

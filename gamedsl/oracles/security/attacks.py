@@ -4,6 +4,13 @@ import numpy as np
 
 from gamedsl.forms.security import ONCE, Payoffs, Rounds, SecurityGame
 
+ROUND = 2**6 * 3**2 * 5**6 * 7
+
+
+def rounded(cover: np.ndarray) -> np.ndarray:
+    """To the nearest of the fractions that people write as thresholds."""
+    return np.round(cover * ROUND) / ROUND
+
 
 def margins(attacker: Payoffs) -> np.ndarray:
     """How far rounding may have moved the attacker's expected reward at each target."""
@@ -18,6 +25,8 @@ def best_targets(game: SecurityGame, cover: np.ndarray) -> np.ndarray:
 
 def scores_at(game: SecurityGame, cover: np.ndarray) -> np.ndarray:
     assert game.response is not None
+    if not game.response.affine:  # rounding must not tip a cover over a jump, in either direction
+        cover = np.where(np.abs((near := rounded(cover)) - cover) <= 2e-9, near, cover)
     return game.response.scores(np.arange(game.size), cover[:, None])[..., 0]
 
 

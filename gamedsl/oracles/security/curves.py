@@ -1,7 +1,7 @@
 """Each target's part of the value as a curve of its cover, on a grid that is refined where it matters.
 
 Against `independent` the parts add up to the value. Against `softmax` they are `exp(score) * (reward - trial)`, and add
-up to more than 0 just if the cover beats the trial value. Between grid points a curve is bounded by interval arithmetic.
+up to more than 0 just if the cover beats the trial value. Interval arithmetic bounds a curve between points.
 """
 
 from __future__ import annotations
@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gamedsl.forms.security import Enclosure, SecurityGame
+from gamedsl.oracles.security.attacks import rounded
 
 MOST_POINTS = 1_500_000
 SPLITS = 8
 OPEN_SIDE = 2e-8  # how far to stay from a jump whose own point lies on the other side
-ROUND = 2**6 * 3**2 * 5**6 * 7  # thresholds that people write are whole multiples of its inverse
+NARROWEST = 3 * OPEN_SIDE  # a cell that is worth splitting is wider
 
 
 class Trial(NamedTuple):
@@ -28,6 +29,7 @@ class Curves:
         assert game.response is not None
         self.game, self.response, self.targets = game, game.response, targets
         self.softmax = self.response.rule == "softmax"
+        self.usable = np.ones(grid.shape, bool)  # a point that only rounding parts from a jump serves bounds alone
         self._tabulate(grid)
 
     def _tabulate(self, grid: np.ndarray) -> None:
@@ -65,7 +67,11 @@ class Curves:
             band = parts[..., :-1] + bend, parts[..., 1:] + bend
             box = [np.maximum(weights[0] * end, weights[1] * end) for end in ends]
             tighter = band[0] + band[1] < box[0] + box[1]
-        left, right = (np.where(tighter, *pair).sum(axis=0) for pair in zip(band, box))
+        hollow = np.nextafter(self.grid[:, :-1], 2) >= self.grid[:, 1:]  # no number lies between its ends
+        exact = parts[..., :-1], parts[..., 1:]
+        left, right = (
+            np.where(hollow, own, np.where(tighter, *both)).sum(axis=0) for own, *both in zip(exact, band, box)
+        )
         return parts.sum(axis=0), left, right
 
     def refine(self, cells: np.ndarray) -> bool:
@@ -74,22 +80,26 @@ class Curves:
             return False
         rows = np.arange(len(cells))
         low, high = self.grid[rows, cells], self.grid[rows, cells + 1]
-        points = [np.linspace(low, high, SPLITS + 1, axis=1)[:, 1:-1]]
+        points = np.linspace(low, high, SPLITS + 1, axis=1)[:, 1:-1]
+        usable = np.ones(points.shape, bool)
         if not self.proven or not np.isfinite(self.enclosure.most_slope[:, rows, cells]).all():
             sides = np.column_stack(self._jump(low, high))
-            points.append(sides.clip(self.grid[:, :1], self.grid[:, -1:]))
-        self._tabulate(np.sort(np.hstack([self.grid, *points]), axis=1))
+            clear = (sides + np.array([-OPEN_SIDE, OPEN_SIDE])).clip(self.grid[:, :1], self.grid[:, -1:])
+            points, usable = np.hstack([points, sides, clear]), np.hstack([usable, rounded(sides) == sides, clear >= 0])
+        grid, usable = np.hstack([self.grid, points]), np.hstack([self.usable, usable])
+        order = grid.argsort(axis=1, kind="stable")
+        self.usable = np.take_along_axis(usable, order, 1)
+        self._tabulate(np.take_along_axis(grid, order, 1))
         return True
 
     def _jump(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Points on either side of the steepest place in each interval."""
+        """The neighbouring floats on either side of the steepest place in each interval."""
         rows = np.arange(len(low))
         for _ in range(18):
             points = np.linspace(low, high, SPLITS + 1, axis=1)
             steepest = np.abs(np.diff(self.response.scores(self.targets, points))).sum(axis=0).argmax(axis=1)
             low, high = points[rows, steepest], points[rows, steepest + 1]
-        low_holds, high_holds = (np.round(side * ROUND) / ROUND == side for side in (low, high))
-        return np.where(low_holds, low, low - OPEN_SIDE), np.where(high_holds, high, high + OPEN_SIDE)
+        return low, high
 
 
 def _product(a: tuple[np.ndarray, np.ndarray], b: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

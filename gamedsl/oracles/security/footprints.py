@@ -86,8 +86,8 @@ def _listed(layers: list[Layer], room: np.ndarray, gates: int, effort: Effort) -
         kept = _distinct(np.column_stack([bits, *state]))
         bits, use, nodes = bits[kept], use[kept], nodes[kept]
         trail.append((parents[kept], moves[kept]))
-    opened = np.unpackbits(bits.astype("<u8").view(np.uint8), axis=1, count=gates, bitorder="little")
-    return opened.view(bool), traced(layers, trail, np.arange(len(bits)))
+    unpacked = np.unpackbits(bits.astype("<u8").view(np.uint8), axis=1, count=gates, bitorder="little")
+    return unpacked.view(bool), traced(layers, trail, np.arange(len(bits)))
 
 
 class Footprints:

@@ -43,8 +43,9 @@ def pricer_for(space: DecisionSpace, targets: int) -> Pricer:
     size = space.log_count() + math.log(space.outputs + space.width)
     if size <= math.log(QUICK_TO_LIST):
         return Listed(space)
-    if not isinstance(space.encoding, NotLinear):
-        return Encoded(space.encoding)
+    if not isinstance(encoding := space.encoding, NotLinear):
+        tangled = encoding.steps is None and size <= math.log(FIT_TO_LIST / 10)  # its MILPs would be slow
+        return Listed(space) if tangled else Encoded(space, encoding)
     return Listed(space) if size <= math.log(FIT_TO_LIST) else Searched(space, targets)
 
 
@@ -70,8 +71,8 @@ class Listed:
 class Encoded:
     remark = ""
 
-    def __init__(self, encoding: Encoding) -> None:
-        self.encoding = encoding
+    def __init__(self, space: DecisionSpace, encoding: Encoding) -> None:
+        self.space, self.encoding = space, encoding
         self.reach = encoding.outputs.bounds(encoding.lower, encoding.upper)
         self.checks = encoding.rows.where(encoding.rows.origin != GATE)
         self.search: RouteSearch | Greedy | None = None
@@ -91,9 +92,13 @@ class Encoded:
         return self.encoding.program(np.zeros(len(self.encoding.outputs)))
 
     def found(self, spellings: Iterable[np.ndarray], bound: float = math.inf) -> Found:
-        """Those of the spellings, or whole points, that keep the rules."""
+        """Those of the spellings that keep the rules."""
         encoding = self.encoding
-        points = (x if len(x) == encoding.size else encoding.completed(x) for x in spellings)
+        if encoding.steps is None:  # a solver's gates are only right to its tolerance
+            decisions = np.array([encoding.decode(x) for x in spellings]).reshape(-1, self.space.width)
+            outputs, violations = self.space.evaluate(decisions)
+            return Found(outputs[kept := ~violations.any(axis=1)], decisions[kept].__getitem__, bound)
+        points = map(encoding.completed, spellings)
         legal = [x for x in points if self.checks.excess(x).max(initial=0) <= 1e-7]
         features = np.array([encoding.outputs.at(x) for x in legal]).reshape(len(legal), len(encoding.outputs))
         return Found(features, lambda row: encoding.decode(legal[row]), bound)
@@ -120,7 +125,7 @@ class Encoded:
             self.patience *= 2 if exact.status == "stopped" else 1
             bound, point = min(bound, exact.bound * unit + offset), exact.values
             finished = exact.status != "stopped"
-        points = [point if encoding.steps is None else point[: encoding.spelled]] if len(point) else []
+        points = [point[: encoding.spelled]] if len(point) else []
         return self.found(points, bound)._replace(finished=finished)
 
 

@@ -95,6 +95,9 @@ class RouteSearch:
         self.limits = limits if len(limits) <= MOST_LIMITS else Affine.fixed([])
         self.layers = [layers_of(flow, self.steps.counts, self.limits, encoding.spelled) for flow in encoding.flows]
         self.teams = [number for number, flow in enumerate(encoding.flows) for _ in flow.slots]
+        met = [np.concatenate([np.unique(layer.counted.columns) for layer in layers]) for layers in self.layers]
+        revisits = any(len(each) > len(np.unique(each)) for each in met)
+        self.width = BEAM if revisits or len(self.limits) else 0  # else a route's past does not matter
         self.top = int(self.steps.level.max(initial=0))
 
     @staticmethod
@@ -139,7 +142,7 @@ class RouteSearch:
             gains = np.bincount(added.rows, worth[added.columns, after] - worth[added.columns, before], len(moves))
             scores = scores[parents] + gains + direct[layer.link[moves]] + direct[layer.node[moves]]
             use = use[parents] + layer.use[moves]
-            kept = _fittest(layer.heads[moves], scores, use.sum(axis=1))
+            kept = _fittest(layer.heads[moves], scores, use.sum(axis=1), self.width)
             position = np.full(len(moves), -1)
             position[kept] = np.arange(len(kept))
             live = position[added.rows] >= 0
@@ -150,7 +153,7 @@ class RouteSearch:
         return traced(layers, trail, np.argsort(-scores)[:ANSWERS])
 
 
-def _fittest(nodes: np.ndarray, scores: np.ndarray, use: np.ndarray) -> np.ndarray:
+def _fittest(nodes: np.ndarray, scores: np.ndarray, use: np.ndarray, width: int) -> np.ndarray:
     """An even share of the beam for each node. Routes that score alike there most likely met the same targets."""
     ranks = np.round((scores.max() - scores) / (np.ptp(scores) or 1) * 2**24).astype(np.int64)
     thrift = np.round((use - use.min()) / (np.ptp(use) or 1) * 63).astype(np.int64)
@@ -162,4 +165,4 @@ def _fittest(nodes: np.ndarray, scores: np.ndarray, use: np.ndarray) -> np.ndarr
     new_node = np.append(True, nodes[1:] != nodes[:-1])
     firsts = np.flatnonzero(new_node)
     ranks = np.arange(len(order)) - firsts[np.cumsum(new_node) - 1]
-    return order[ranks < max(2, BEAM // len(firsts))]
+    return order[ranks < max(2, width // len(firsts))]

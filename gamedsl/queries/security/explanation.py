@@ -21,7 +21,8 @@ from gamedsl.solvers.security.habits import in_proportion
 from gamedsl.solvers.security.methods import solve_security
 
 LEAST_SECONDS, MOST_SECONDS = 2.0, 10.0  # for the plan with one more team
-HABIT_SECONDS = 0.7
+HABIT_SECONDS = 5.0
+HABITS = {"uniform": "uniform patrols", "proportional": "patrols in proportion to value"}
 
 
 class Explanation:
@@ -30,6 +31,9 @@ class Explanation:
     def __init__(self, model: Any, solved: Solved, effort: Effort) -> None:
         self.model, self.solved, self.tolerance, self.seed = model, solved, effort.tolerance, effort.seed
         self.spare = min(effort.remaining(), float(np.clip(2 * effort.elapsed(), LEAST_SECONDS, MOST_SECONDS)))
+        self.patience = (
+            0.5 if effort.interrupted else float(np.clip(effort.elapsed() / 10, LEAST_SECONDS, HABIT_SECONDS))
+        )
 
     @cached_property
     def rows(self) -> dict[str, tuple[str, float]]:
@@ -41,12 +45,8 @@ class Explanation:
             return rows
         if game.response is None:
             rows["ties_against"] = "if ties go against the defender", value_of(game, means, rounds, spiteful=True)
-        worth = np.maximum(game.prior @ game.defender.slope, 0)
-        for key, title, shares in (
-            ("uniform", "uniform patrols", np.ones(game.size)),
-            ("proportional", "patrols in proportion to value", worth),
-        ):
-            habit = in_proportion(game, shares, Effort(time_limit=HABIT_SECONDS, seed=0))
+        shares = np.ones(game.size), np.maximum(game.prior @ game.defender.slope, 0)
+        for (key, title), habit in zip(HABITS.items(), in_proportion(game, shares, Effort(None, self.patience, 0))):
             broken = "" if game.keeps_averages(habit) else " (they break `on average`)"
             rows[key] = title + broken, value_of(game, np.tile(habit, (len(rounds), 1)), rounds)
         return rows
@@ -58,7 +58,9 @@ class Explanation:
     def table(self) -> Table:
         own, noise = self.solved.verdict.value, 1e-8 * self.solved.game.scale
         rows = [(title, value, (value - own) * (abs(value - own) > noise)) for title, value in self.rows.values()]
-        return Table("Comparisons", ("plan", "value", "change"), [("this plan", own, None), *rows])
+        late = self.spare < LEAST_SECONDS / 2 or (self.solved.paths is None and "uniform" not in self.rows)
+        skipped = [("(no time was left for more)", None, None)] * late
+        return Table("Comparisons", ("plan", "value", "change"), [("this plan", own, None), *rows, *skipped])
 
     def _one_more_team(self) -> tuple[str, float] | None:
         game, rounds = self.solved.game, self.solved.rounds
@@ -81,6 +83,8 @@ class Explanation:
             return None
         verdict = larger.verdict
         proven = verdict.upper - verdict.lower <= effort.tolerance_or(larger.game.tolerance(verdict.value))
+        if not proven and verdict.lower <= self.solved.verdict.value:
+            return None
         return title + ("" if proven else " (at least)"), verdict.lower
 
     def _larger_model(self) -> tuple[str, Any] | None:

@@ -20,7 +20,8 @@ Writers = dict[str, Callable[[Path], None]]
 
 def roster_files(game: SecurityGame, draws: list[np.ndarray], posts: list[np.ndarray], crs: Any) -> tuple[Writers, str]:
     """The writers by file name, and what to tell the user about the maps."""
-    places = {name: game.places(name) for name in [variable.name for variable in game.routes] or [None]}
+    names: list[str | None] = [variable.name for variable in game.routes]
+    places = {name: game.places(name) for name in names or [None]}
     projected = any(each and each.system == "projected" for each in places.values())
     if crs is not None and not projected:
         raise ModelError(

@@ -70,7 +70,9 @@ def by_stretch(game: SecurityGame, cover: np.ndarray, attack: np.ndarray) -> tup
     if (timeline := game.timeline) is None:
         return game.targets, cover, attack
     firsts = np.flatnonzero((np.diff(timeline.subject, prepend=-1) != 0) | (np.abs(np.diff(cover, prepend=0)) > 1e-9))
-    names = [timeline.name(first, after - 1) for first, after in zip(firsts, [*firsts[1:], len(cover)])]
+    names = [
+        timeline.name(first, after - 1) for first, after in zip(firsts.tolist(), [*firsts[1:].tolist(), len(cover)])
+    ]
     return names, cover[firsts], np.add.reduceat(attack, firsts)
 
 
@@ -96,7 +98,7 @@ def _round_details(solved: Solved, rounds: slice) -> dict[str, Any]:
 
 def _deployments(solved: Solved, rounds: range) -> list[dict[str, Any]]:
     """Over several rounds, those of a round picked at random."""
-    game, found = solved.game, []
+    game, found = solved.game, list[tuple[float, list[str], dict[str, Any]]]()
     for round_ in rounds:
         lottery, features = solved.plan.lotteries[round_], solved.verdict.features[round_]
         if isinstance(game.deployments, int):
@@ -133,7 +135,7 @@ def _target_table(
 ) -> Table:
     order = np.arange(len(names)) if len(names) <= IN_ORDER else np.argsort(-interest)
 
-    def rows(positions: np.ndarray) -> list[tuple[Any, ...]]:
+    def rows(positions: np.ndarray) -> list[Sequence[Any]]:
         shown = order[positions]
         return list(
             zip(picked(names, shown), *(np.where(np.abs(c[shown]) < 1e-9, 0, c[shown]).tolist() for c in columns))
@@ -149,16 +151,14 @@ def _tables(solved: Solved) -> list[Table]:
         tables = [_target_table("Cover", headings, game.targets, list(covers), covers.mean(axis=0))]
     else:
         names, cover, attack = by_stretch(game, covers[0], attacks[0])
-        tables = [_target_table("Cover", ["cover", "attack"], names, [cover, attack], 1e3 * attack + cover)]
+        tables = [_target_table("Cover", ["cover", "attack"], names, [cover, attack], attack + cover)]
     tables.append(_likely_targets(solved))
     if not isinstance(game.deployments, int):
         lotteries = list(dict.fromkeys(solved.plan.lotteries))
         rows = [
             [*[number + 1] * (len(lotteries) > 1), chance, described(game.deployments.plain(decision))]
             for number, lottery in enumerate(lotteries)
-            for chance, decision in sorted(
-                zip(np.ravel(lottery.chances).tolist(), lottery.decisions), key=lambda pair: -pair[0]
-            )  # type: ignore[arg-type]
+            for chance, decision in lottery.likeliest_first()
         ]
         tables.append(Table("Deployments", ["round"] * (len(lotteries) > 1) + ["chance", "decision"], rows))
     return tables

@@ -87,7 +87,7 @@ def _by_day(name: str, given: Any, days: int, game: SecurityGame) -> defaultdict
     for pair in given:
         if isinstance(pair, str) or not isinstance(pair, Sequence) or len(pair) != 2:
             raise ModelError(f"`{name}` takes pairs of a day and a target, not {label(pair)}", hint=hint)
-        target = game.timeline and game.timeline.target_at(label(pair[1]))
+        target = game.timeline.target_at(label(pair[1])) if game.timeline else None
         targets[whole(f"a day of {name}", pair[0], 1, days)].append(
             position("target", pair[1], game.targets) if target is None else target
         )
@@ -174,7 +174,7 @@ def _result(
 ) -> Result:
     game, space = solved.game, solved.game.deployments
     if isinstance(space, int):
-        posts, decisions = draws, [{} for _ in draws]
+        posts, decisions = draws, [dict[str, Any]() for _ in draws]
         covered = [picked(game.targets, each) for each in posts]
     else:
         features, violations = space.evaluate(np.array(draws))

@@ -67,12 +67,13 @@ def simulate(
             or list(solved.game.targets) != list(game.targets)
         ):
             raise ModelError("a seat needs a plan of one round, for the same targets and the same `cost`", model.span)
-    means = defender.verdict.means[0] if defender else in_proportion(game, np.ones(game.size), effort)
+    if not (means := list(defender.verdict.means) if defender else in_proportion(game, [np.ones(game.size)], effort)):
+        raise ModelError("no random patrols were found in time", model.span, "allow more time, or give a result")
     chances = np.full(game.size, 1 / game.size)
     if attacker:
         same_kinds = list(attacker.game.kinds) == list(game.kinds)
         chances = attacker.attacks[0] if same_kinds else attacker.game.prior @ attacker.attacks[0]
-    play = Attacks(game, means, np.broadcast_to(chances, (len(game.prior), game.size)))
+    play = Attacks(game, means[0], np.broadcast_to(chances, (len(game.prior), game.size)))
     return simulated(
         model.name, ("defender", "attacker"), play, effort, runs, traces, 16 * game.size if game.response else 1
     )

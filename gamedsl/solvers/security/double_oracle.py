@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from gamedsl.effort import Effort
@@ -25,9 +23,9 @@ def solve_by_double_oracle(game: PathGame, effort: Effort) -> tuple[SecurityGame
         bound, lottery = min(bound, plan.bound), plan.lotteries[0]
         use = np.bincount(np.concatenate(paths), minlength=game.links) + 0.1
         for shunned in (NUDGE * use / use.sum(), np.zeros(game.links)):
-            before = restricted.attacker.at(_on(restricted, lottery).means[: restricted.size]).max(axis=1)
+            before = restricted.attacker.at(lottery.means[: restricted.size]).max(axis=1)
             restricted, _ = _extended(game, paths, restricted, lottery, shunned, search)
-            lottery = _on(restricted, lottery)
+            lottery = restricted.rescored(lottery)
             rewards = restricted.attacker.at(lottery.means[: restricted.size]) - margins(restricted.attacker)
             if beaten := bool((rewards.max(axis=1) > before).any()):
                 break
@@ -39,7 +37,7 @@ def solve_by_double_oracle(game: PathGame, effort: Effort) -> tuple[SecurityGame
             break
     patient = Effort(time_limit=max(effort.remaining(), 1.5), seed=effort.seed)
     restricted, ceilings = _extended(game, paths, restricted, best[1], np.zeros(game.links), patient)
-    lottery = _on(restricted, best[1])
+    lottery = restricted.rescored(best[1])
     slip = restricted.prior @ np.maximum(
         ceilings - restricted.attacker.at(lottery.means[: restricted.size]).max(axis=1), 0
     )
@@ -65,11 +63,3 @@ def _extended(
     return restricted if restricted.size == len(paths) else game.restricted(list(paths)), np.array(
         [bound for _, bound in replies]
     )
-
-
-def _on(game: SecurityGame, lottery: Lottery) -> Lottery:
-    """The same lottery, with its means in a game that has more paths."""
-    assert not isinstance(game.deployments, int) and lottery.decisions is not None
-    if len(lottery.means) == game.features:
-        return lottery
-    return replace(lottery, means=lottery.chances @ game.deployments.evaluate(lottery.decisions).outputs)

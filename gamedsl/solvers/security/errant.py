@@ -8,7 +8,6 @@ split. With routes this does the work of PAWS's cutting planes (Fang et al. 2016
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ import numpy as np
 from gamedsl.effort import Effort
 from gamedsl.linear import Solution
 from gamedsl.oracles.security.attacks import log_total, scores_at
-from gamedsl.oracles.security.curves import Curves, Trial
+from gamedsl.oracles.security.curves import NARROWEST, Curves, Trial
 from gamedsl.oracles.security.pricing import Encoded
 from gamedsl.solvers.security.climb import Climber
 from gamedsl.solvers.security.master import Master, Pool
@@ -114,7 +113,8 @@ class Envelopes:
         """The curves less the price of their cover: at each point of the box, and at most in each cell."""
         paid, inside = prices[:, None] * self.curves.grid, self._inside(box)
         cells = np.maximum(table[1] - paid[:, :-1], table[2] - paid[:, 1:])
-        return np.where(inside, table[0] - paid, -np.inf), np.where(inside[:, :-1] & inside[:, 1:], cells, -np.inf)
+        points = np.where(inside & self.curves.usable, table[0] - paid, -np.inf)
+        return points, np.where(inside[:, :-1] & inside[:, 1:], cells, -np.inf)
 
     def settle(self, box: Box, effort: Effort, prove: bool = True) -> tuple[float, Solution | None]:
         """Solves the program within a box. It gives a bound on the value there, and the last solution."""
@@ -126,7 +126,8 @@ class Envelopes:
         master.program.upper[self.columns] = np.where(outside, 0, np.inf)
         while (solution := master.solve(effort)).optimal:
             last, prices, earned = solution, solution.duals[self.links], solution.duals[self.totals]
-            self._offer(solution)
+            if not self.relaxed:
+                record.offer(master.lotteries(solution))
             if effort.expired() and master.generating:
                 break
             points, cells = self._net(box, prices, self.table)
@@ -149,6 +150,7 @@ class Envelopes:
             bound = min(bound, self._bound(box, prices, solution.objective - earned.sum() + missing))
             if bound <= record.value + record.tolerance or effort.expired():
                 break
+            cells = np.where(np.diff(self.curves.grid) > NARROWEST, cells, -np.inf)
             blur = np.maximum(cells.max(axis=1) - points.max(axis=1), 0).sum()
             if blur > gap and self.curves.refine(cells.argmax(axis=1)):
                 self.table = self.curves.table(self.trial)
@@ -160,17 +162,6 @@ class Envelopes:
         """Roughly how far the program's optimum is above the best plan, in units of the game's scale."""
         total = solution.objective + self.still.table(self.trial)[0][:, 0].sum()
         return total - (self.record.value - (self.aimed if self.curves.softmax else 0)) / self.game.scale
-
-    def _offer(self, solution: Solution) -> None:
-        if self.relaxed:
-            return
-        (lottery,) = self.master.lotteries(solution)
-        # Rounding must not push a cover off a jump that the program put it on.
-        used = np.flatnonzero(solution.values[self.columns] > 0.5)
-        used = used[np.abs(lottery.means[self.targets[self.curve[used]]] - self.cover[used]) < 1e-9]
-        means = lottery.means.copy()
-        means[self.targets[self.curve[used]]] = self.cover[used]
-        self.record.offer([replace(lottery, means=means)])
 
     def _bound(self, box: Box, prices: np.ndarray, spent: float) -> float:
         """`spent` bounds what any lottery pays at these prices, less its cost."""
@@ -203,7 +194,8 @@ class Envelopes:
         np.minimum.at(least, self.curve[used], solution.values[self.columns[used]])
         points, _ = self._net(box, solution.duals[self.links], self.table)
         grid = self.curves.grid
-        depths = np.where((grid > first[:, None]) & (grid < final[:, None]), points.max(axis=1)[:, None] - points, 0)
+        between = (grid > first[:, None]) & (grid < final[:, None]) & self.curves.usable
+        depths = np.where(between, points.max(axis=1)[:, None] - points, 0)
         flattery = depths.max(axis=1) * np.sqrt(least)
         if flattery.max(initial=0) <= 1e-12:
             return []

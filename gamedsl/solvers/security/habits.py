@@ -2,35 +2,48 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from gamedsl.diagnostics import ModelError
 from gamedsl.effort import Effort
 from gamedsl.forms.security import SecurityGame
 
-ROUNDS = 60
+ROUNDS, FEWEST_ROUNDS = 60, 15  # the deployments in a lottery
 
 
-def in_proportion(game: SecurityGame, shares: np.ndarray, effort: Effort) -> np.ndarray:
-    """The mean features of a lottery whose cover follows the shares as nearly as the deployments allow.
+def in_proportion(game: SecurityGame, habits: Sequence[np.ndarray], effort: Effort) -> list[np.ndarray]:
+    """For each habit's shares, the mean features of a lottery whose cover follows them as nearly as it can.
 
-    It maximises the sum of `share * log(cover)`, which for a budget gives cover in proportion, capped at 1.
+    It maximises the sum of `share * log(cover)`, which for a budget gives cover in proportion, capped at 1. The list is
+    empty if time runs out too soon.
     """
     if isinstance(game.deployments, int):
-        ordered = np.sort(shares[shares > 0])[::-1]
-        if game.deployments >= len(ordered):
-            return (shares > 0) * 1.0
-        tails = np.cumsum(ordered[::-1])[::-1][: game.deployments]
-        return np.minimum(1, shares * (np.arange(game.deployments, 0, -1) / tails).max(initial=0))
+        return [_within_budget(shares, game.deployments) for shares in habits]
     from gamedsl.solvers.security.start import open_pool
 
-    pool = open_pool(game, effort)
+    try:
+        pool = open_pool(game, effort)
+    except ModelError:  # no deployment was found in this little time
+        return []
     assert pool is not None
-    total, count, weights = np.zeros(game.features), 0, np.zeros(game.features)
-    while count < ROUNDS and not effort.expired():
-        weights[: game.size] = shares / (total[: game.size] + 0.5)
-        found = pool.pricer.propose(weights, effort)
-        found = found if len(found.features) else pool.pricer.prove(weights, -np.inf, 0.01 * weights.max(), effort)
-        if not len(found.features):
-            break
-        total, count = total + found.features[(found.features @ weights).argmax()], count + 1
-    return total / count if count else pool.features[0]
+    totals, weights = np.zeros((len(habits), game.features)), np.zeros(game.features)
+    for count in range(ROUNDS):
+        if effort.expired():
+            return list(totals / count) if count >= FEWEST_ROUNDS else []
+        for shares, total in zip(habits, totals):
+            weights[: game.size] = shares / (total[: game.size] + 0.5)
+            found = pool.pricer.propose(weights, effort)
+            found = found if len(found.features) else pool.pricer.prove(weights, -np.inf, 0.01 * weights.max(), effort)
+            options = np.vstack([found.features, pool.features[0]])
+            total += options[(options @ weights).argmax()]
+    return list(totals / ROUNDS)
+
+
+def _within_budget(shares: np.ndarray, resources: int) -> np.ndarray:
+    ordered = np.sort(shares[shares > 0])
+    if resources >= len(ordered):
+        return (shares > 0) * 1.0
+    tails = np.cumsum(ordered)[::-1][:resources]
+    return np.minimum(1, shares * (np.arange(resources, 0, -1) / tails).max(initial=0))

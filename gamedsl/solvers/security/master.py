@@ -16,6 +16,7 @@ import numpy as np
 from gamedsl.effort import Effort
 from gamedsl.forms.security import Lottery, SecurityGame
 from gamedsl.linear import Program, Solution
+from gamedsl.linear.program import Term
 from gamedsl.oracles.security.arrivals import Arrivals
 from gamedsl.oracles.security.pricing import Encoded, Found, Pricer
 
@@ -55,7 +56,10 @@ class Pool:
         if not isinstance(self.pricer, Encoded) or (arrivals := Arrivals.of(self.pricer)) is None:
             return None
         pool = Pool(self.game, arrivals, real=False)
-        pool.admit(Found(np.array(self.features), lambda _: np.zeros(0)))
+        features = np.array(self.features)
+        pool.admit(
+            Found(np.pad(features, ((0, 0), (0, len(arrivals.constant) - features.shape[1]))), lambda _: np.zeros(0))
+        )
         return pool
 
     def lottery(self, weights: np.ndarray) -> Lottery:
@@ -78,7 +82,7 @@ class Master:
         self.game, self.pool, self.generating = game, pool, pool is not None and not relaxed
         self.program = program = Program("stackelberg", maximize=True)
         self.low, self.high = reach_of(game, pool)
-        axes = [rounds] * (rounds > 1) + [game.targets if game.features == game.size else game.features]
+        axes = [rounds] * (rounds > 1) + [game.targets if len(self.low) == game.size else len(self.low)]
         self.means = program.variables("cover", *axes, lower=self.low, upper=self.high).reshape(rounds, -1)
         self.cover = self.means[:, : game.size]
         self.average_rows = np.array([game.averages.add_to(program, "on_average", means) for means in self.means])
@@ -92,7 +96,7 @@ class Master:
             encoding = pool.pricer.encoding
             self.points = np.array([encoding.add_to(program, relax=True) for _ in self.means])
             for means, point in zip(self.means, self.points):
-                terms = [(1, means[:, None]), (-encoding.outputs).term(point)]
+                terms: list[Term] = [(1, means[:, None]), (-encoding.outputs).term(point)]
                 self.links = program.constraints("mean", game.features, terms=terms, equal=encoding.outputs.constant)
         else:
             varying = self.means[:, self.varying]
@@ -112,7 +116,10 @@ class Master:
     def solve(self, effort: Effort) -> Solution:
         """The linear program, over the deployments that are known."""
         if self.generating and self.pool and (new := self.pool.features[self.chances.shape[1] :]):
-            terms = [(-np.array(new)[:, self.varying], self.links[:, None]), (1, self.totals[:, None, None])]
+            terms: list[Term] = [
+                (-np.array(new)[:, self.varying], self.links[:, None]),
+                (1, self.totals[:, None, None]),
+            ]
             added = self.program.variables("chance", len(self.means), len(new), terms=terms)
             self.chances = np.hstack([self.chances, added])
         # New columns and costs leave the last basis feasible, which suits the primal method.

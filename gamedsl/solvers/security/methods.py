@@ -10,6 +10,7 @@ import numpy as np
 
 from gamedsl.effort import Effort
 from gamedsl.forms.security import ONCE, Plan, Rounds, SecurityGame
+from gamedsl.oracles.security.attacks import attack_chances, best_targets, opposition
 
 if TYPE_CHECKING:
     from gamedsl.solvers.security.master import Pool
@@ -62,15 +63,42 @@ def _finished(record: Record, pool: Pool | None) -> Plan:
     if pool is None:
         return Plan(record.lotteries, record.bound)
     spares = getattr(pool.pricer, "decisions", np.array(pool.decisions))
-    return Plan(record.lotteries, record.bound, spares=spares, remark=pool.pricer.remark)
+    game, remark = record.game, pool.pricer.remark
+    if game.response is None and len(game.prior) == 1 and record.rounds.prompt:
+        cover = record.means[0, : game.size]
+        target = int(attack_chances(game, cover, cover).argmax())
+        if pool.pricer.reach[1][target] <= 0 < game.defender.slope[0, target]:
+            remark += f" No deployment reaches the attacked target, {game.targets[target]}, so many plans do as well."
+    return Plan(record.lotteries, record.bound, spares=spares, remark=remark.strip())
 
 
 def _rational(game: SecurityGame, rounds: Rounds, effort: Effort, solver: str | None) -> Plan:
     from gamedsl.solvers.security.rational import solve_rational
 
+    if game.timeline and rounds.prompt and all(opposition(game, kind) for kind in range(len(game.prior))):
+        return _thinned(game, effort)
     record, pool = _started(game, rounds, effort)
     solve_rational(record, pool, solver)
     return _finished(record, pool)
+
+
+def _thinned(game: SecurityGame, effort: Effort) -> Plan:
+    """In continuous time the more tempting end of each stretch nearly always suffices. The others come in if needed."""
+    timeline, prizes = game.timeline, game.prior @ game.attacker.uncovered
+    assert timeline and timeline.restricted
+    kept, starts = (
+        np.zeros(game.size, bool),
+        np.flatnonzero((timeline.moment == timeline.start) & (timeline.end > timeline.start)),
+    )
+    kept[starts + (prizes[starts + 1] > prizes[starts])] = kept[0] = True
+    while True:
+        plan = _rational(timeline.restricted(np.flatnonzero(kept)), ONCE, effort, None)
+        lottery = game.rescored(plan.lotteries[0])
+        best = best_targets(game, lottery.means[: game.size])
+        if not (missed := best[~(best & kept).any(axis=1)]).size or effort.expired():
+            return replace(plan, lotteries=[lottery])
+        rewards = game.attacker.at(lottery.means[: game.size])
+        kept |= missed.any(axis=0) | (rewards > rewards[:, kept].max(axis=1, keepdims=True)).any(axis=0)
 
 
 def _errant(game: SecurityGame, rounds: Rounds, effort: Effort, _: str | None) -> Plan:

@@ -1,4 +1,4 @@
-"""Sets of targets with given chances of each being in: a short lottery, and draws that tell the least about each other."""
+"""Sets of targets with given chances of each being in: a short lottery, and draws that are hard to predict."""
 
 from __future__ import annotations
 

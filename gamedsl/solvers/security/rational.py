@@ -12,20 +12,12 @@ from gamedsl.linear import Solution
 from gamedsl.oracles.security.attacks import opposition
 from gamedsl.oracles.security.levels import Levels
 from gamedsl.oracles.security.pricing import Encoded
-from gamedsl.oracles.security.rounding import whole_points
+from gamedsl.oracles.security.rounding import PLAIN_BRANCHING, whole_points
 from gamedsl.solvers.security.formulation import add_attackers, add_utility, normalised
 from gamedsl.solvers.security.master import Master, Pool
 from gamedsl.solvers.security.search import Record, Share
 
 Fixed = tuple[tuple[int, int], ...]  # columns of choices, and their values
-# These programs are small and their nodes cheap, so plain branching beats HiGHS's sub-searches by three times or more.
-MILP_OPTIONS = {
-    "mip_feasibility_tolerance": 1e-8,
-    "mip_heuristic_effort": 0.0,
-    "mip_pscost_minreliable": 0,
-    **{f"mip_heuristic_run_{name}": False for name in ("rins", "rens", "root_reduced_cost", "feasibility_jump")},
-    **{f"mip_allow_{name}": False for name in ("restart", "cut_separation_at_nodes")},
-}
 
 
 def formulated(
@@ -79,7 +71,7 @@ def _solve_whole(
         solution = master.solve(effort)
     else:
         gap = effort.tolerance_or(0) / 2 / scale or 1e-9
-        solution = program.solve(effort, solver, gap=gap, options=MILP_OPTIONS)
+        solution = program.solve(effort, solver, gap=gap, options=PLAIN_BRANCHING | {"mip_feasibility_tolerance": 1e-8})
     if solution.status != "infeasible":
         record.bound = min(record.bound, solution.bound * scale)
     if not solution.feasible or not len(choices):
@@ -124,4 +116,5 @@ def _branch(record: Record, master: Master, choices: np.ndarray) -> None:
             return outcome.bound * scale, []
         return outcome.bound * scale, [(*fixed, (choices[split.argmax()], value)) for value in (0, 1)]
 
-    record.branch((), explore)
+    root: Fixed = ()
+    record.branch(root, explore)

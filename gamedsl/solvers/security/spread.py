@@ -11,7 +11,7 @@ MOST_WORK = 3e8  # deployments times the square of the number of features
 
 
 def widened(space: DecisionSpace, lottery: Lottery, spares: np.ndarray | None) -> Lottery:
-    """The chances with the most entropy over the lottery's deployments and the spares, by Newton's method on the dual."""
+    """The chances with the most entropy over its deployments and the spares, by Newton's method on the dual."""
     assert lottery.decisions is not None
     if spares is None or len(spares) * min(space.outputs, len(spares)) ** 2 > MOST_WORK:
         return lottery
@@ -36,7 +36,7 @@ def widened(space: DecisionSpace, lottery: Lottery, spares: np.ndarray | None) -
 
 
 def can_splice(space: DecisionSpace) -> bool:
-    """Whether routes that meet can swap their futures without changing the cover: nothing looks at more than one hop."""
+    """Whether routes that meet can swap their futures and keep the cover: nothing looks at more than one hop."""
     routes = all(
         isinstance(v.domain, Walks) and v.domain.width == space.variables[0].domain.width for v in space.variables
     )

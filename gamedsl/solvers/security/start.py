@@ -33,7 +33,9 @@ def open_pool(game: SecurityGame, effort: Effort) -> Pool | None:
     while not pool.features:
         if effort.expired():
             hint = "allow more time with `time_limit`, or look for rules that contradict each other"
-            raise ModelError("no deployment that keeps all the rules was found in time", *space.rules[:1], hint=hint)
+            raise ModelError(
+                "no deployment that keeps all the rules was found in time", next(iter(space.rules), None), hint
+            )
         found = pool.pricer.prove(weights, -np.inf, 1.0, effort)
         if found.bound == -np.inf:
             raise conflict_error(space, effort, "deployment")
@@ -50,7 +52,7 @@ def first_lottery(game: SecurityGame, pool: Pool | None, effort: Effort) -> Lott
         return lottery
     if not impossible:
         hint = "allow more time with `time_limit`, or loosen it"
-        raise ModelError("no lottery that keeps the averages was found", *game.average_lines[:1], hint=hint)
+        raise ModelError("no lottery that keeps the averages was found", next(iter(game.average_lines), None), hint)
 
     def possible(lines: list[int]) -> bool:
         fewer = replace(game, averages=game.averages.where(np.isin(game.averages.origin, lines)))
