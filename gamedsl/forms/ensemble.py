@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,8 +32,23 @@ class Ensemble:
         """Bounds on the function over boxes of arguments. They meet where a box holds no jump."""
         if len(lows) != self.arity:
             raise TypeError(f"this function takes {self.arity} arguments, not {len(lows)}")
-        corners = np.stack(np.broadcast_arrays(*lows, *highs), axis=-1, dtype=float)
-        boxes = corners.reshape(-1, 2, self.arity)
+        corners = np.stack(np.broadcast_arrays(*lows, *highs), dtype=float)
+        sides = corners.reshape(2, self.arity, -1)
+        if self.effort >= 0:
+            sides[:, self.effort] = self.jumps[np.searchsorted(self.jumps, sides[:, self.effort], "right") - 1]
+        # A plan asks about each target at many covers in a row, most of them between the same two jumps.
+        new = np.ones(sides.shape[2], bool)
+        new[1:] = (sides[..., 1:] != sides[..., :-1]).any(axis=(0, 1))
+        least, most = self._of_boxes(np.ascontiguousarray(sides[..., new].transpose(2, 0, 1)))
+        box = (np.cumsum(new) - 1).reshape(corners.shape[1:])
+        return least[box], most[box]
+
+    @cached_property
+    def jumps(self) -> np.ndarray:
+        """Minus infinity, then each value of the argument `effort` from which a new step holds."""
+        return np.union1d(self.threshold[self.feature == self.effort], self.least_effort)
+
+    def _of_boxes(self, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         levels, level = np.unique(self.least_effort, return_inverse=True)
         trees = self.roots, level, self.feature, self.threshold, self.children, self.chance
         sums = _reachable.sized(50 * len(boxes) * len(self.roots))(boxes, len(levels), *trees)
@@ -40,8 +56,7 @@ class Ensemble:
         efforts = boxes[:, :, self.effort].T if self.effort >= 0 else np.full((2, len(boxes)), np.inf)
         first, last = np.searchsorted(levels, efforts, "right") - 1
         met = (first <= np.arange(len(levels))[:, None]) & (np.arange(len(levels))[:, None] <= last)
-        least, most = means[0].min(axis=0, where=met, initial=1), means[1].max(axis=0, where=met, initial=0)
-        return least.reshape(corners.shape[:-1]), most.reshape(corners.shape[:-1])
+        return means[0].min(axis=0, where=met, initial=1), means[1].max(axis=0, where=met, initial=0)
 
     def is_sound(self) -> bool:
         """Whether every path stays inside the arrays and ends, which a damaged file could break."""

@@ -30,12 +30,13 @@ class Events:
         # An edge is an action of an information set or an outcome of a draw. A kind is a name and its player.
         kinds = [kind for kind, size in zip(owned, infosets.size.tolist()) for _ in range(size)]
         kinds += [(name, "") for name, _ in tree.outcomes]
-        self.kinds = {kind: number for number, kind in enumerate(dict.fromkeys(kinds))}
-        self._kind = np.array([*map(self.kinds.__getitem__, kinds), ABSENT])
-        above = tree.infoset[tree.parent]
-        starts = offsets(infosets.size)
+        above, starts = tree.infoset[tree.parent], offsets(infosets.size)
         self._edge = np.where(above == CHANCE, starts[-1], starts[above.clip(min=0)]) + tree.move
         self._edge[0] = len(kinds)
+        taken = np.flatnonzero(np.bincount(self._edge)[:-1]).tolist()
+        self.kinds = {kind: number for number, kind in enumerate(dict.fromkeys(kinds[edge] for edge in taken))}
+        self._kind = np.full(len(kinds) + 1, ABSENT)
+        self._kind[taken] = [self.kinds[kinds[edge]] for edge in taken]
 
     @cached_property
     def _labels(self) -> list[str]:

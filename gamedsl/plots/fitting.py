@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.collections import PolyCollection
+from matplotlib.colors import Colormap, ListedColormap
 from matplotlib.figure import Figure
 
 from gamedsl.forms.security import Places
@@ -40,6 +42,7 @@ def draw_risk(
         axes.set_xlabel("chance of an attack")
         return figure
     figure.colorbar(_cells(axes, places, risk, "YlOrRd"), label="chance of an attack", shrink=0.8)
+    figure.set_layout_engine("compressed", w_pad=0.1)
     size = min(25, 12_000 / len(risk))
     axes.scatter(places.x[attacked], places.y[attacked], s=size, color="black", linewidths=0, label=marks)
     figure.legend(loc="outside lower center", frameon=False)
@@ -53,13 +56,14 @@ def draw_groups(places: Places | None, group: np.ndarray, typical: np.ndarray) -
         bars(axes, [f"group {number + 1}" for number in range(len(sizes))], sizes)
         axes.set_xlabel("targets")
         return figure
-    _cells(axes, places, group % 20, "tab20").set_clim(-0.5, 19.5)
+    palette = ListedColormap(np.vstack([colormaps[name](np.arange(20)) for name in ("tab20", "tab20b", "tab20c")]))
+    _cells(axes, places, group % palette.N, palette).set_clim(-0.5, palette.N - 0.5)
     for number, target in enumerate(typical[:100].tolist()):
         axes.text(places.x[target], places.y[target], str(number + 1), ha="center", va="center", fontweight="bold")
     return figure
 
 
-def _cells(axes: Any, places: Places, values: np.ndarray, colours: str) -> PolyCollection:
+def _cells(axes: Any, places: Places, values: np.ndarray, colours: Colormap | str) -> PolyCollection:
     """A rectangle for each target, as wide as the grid's step, or as its share of the area where there is no grid."""
     sides = [
         max(np.median(np.diff(np.unique(own))), np.ptp(own) / (2 * np.sqrt(len(own)))) if np.ptp(own) else 1.0

@@ -123,7 +123,6 @@ def _batch_of(tensor: torch.Tensor, slot: Slot) -> tuple[int, ...]:
         raise ModelError(
             f"`{slot.name}` must end in the shape {slot.shape}, and it has the shape {tuple(tensor.shape)}"
         )
-    if slot.low > -math.inf or slot.high < math.inf:
-        if not ((tensor >= slot.low) & (tensor <= slot.high)).all():
-            raise ModelError(f"`{slot.name}` must be from {slot.low:g} to {slot.high:g}")
+    if ((tensor < slot.low) | (tensor > slot.high)).any():
+        raise ModelError(f"`{slot.name}` must be from {slot.low:g} to {slot.high:g}")
     return tuple(tensor.shape[:axes])

@@ -8,6 +8,7 @@ from gamedsl.forms.strategic import strategic
 from gamedsl.solvers.quantal.batches import Shape
 from gamedsl.solvers.quantal.newton import equilibria
 from gamedsl.solvers.quantal.replies import Space
+from gamedsl.solvers.quantal.zero_sum import MatrixEquilibria
 from tests.benchmarks.harness import Row, benchmark, peer, timed
 
 ACCURACY = 1e-9
@@ -23,10 +24,10 @@ def unrolled(torch, payoffs, pace):
         yield rows[..., 0], columns[..., 0]
 
 
-def tuned(torch, payoffs, truth):
-    """The fewest iterations that reach the accuracy, and their pace. The peer is told both for nothing."""
+def fewest_steps(torch, payoffs, truth, paces):
+    """The fewest iterations that reach the accuracy, and their pace. Finding them is not counted as the peer's time."""
     best = (1000, None)
-    for pace in (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2):
+    for pace in paces:
         for steps, (rows, _) in zip(range(1, min(best[0], int(25 / pace))), unrolled(torch, payoffs, pace)):
             if (rows - truth).abs().max() < ACCURACY:
                 best = (steps, pace)
@@ -34,13 +35,16 @@ def tuned(torch, payoffs, truth):
     return best
 
 
-@benchmark("fit", "QRE and its gradient, 4,096 games of 10x10, normal payoffs of spread {}", each=[1, 2])
-def batch(spread):
+PACES = {"half steps": [0.5], "the best step for this batch": [0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3]}
+
+
+@benchmark("fit", "QRE and its gradient, 4,096 games of 10x10; the peer takes {}", each=list(PACES))
+def batch(paces):
     torch = peer("torch")
     from gamedsl.torch import QRELayer
 
-    layer, payoffs = QRELayer(), torch.tensor(np.random.default_rng(0).normal(size=(4096, 10, 10)) * spread)
-    steps, pace = tuned(torch, payoffs, layer(payoffs)[0])
+    layer, payoffs = QRELayer(), torch.tensor(np.random.default_rng(0).normal(size=(4096, 10, 10)))
+    steps, pace = fewest_steps(torch, payoffs, layer(payoffs)[0], PACES[paces])
 
     def by_autograd(leaf):
         return [strategies for _, strategies in zip(range(steps), unrolled(torch, leaf, pace))][-1]
@@ -52,7 +56,7 @@ def batch(spread):
 
     ours, mine = timed(lambda: gradient(layer), repeat=15)
     theirs, other = timed(lambda: gradient(by_autograd))
-    agree, note = bool((mine - other).abs().max() < 1e-6), f"the peer is tuned to {steps} iterations at pace {pace}"
+    agree, note = bool((mine - other).abs().max() < 1e-6), f"{steps} iterations, with a step of {pace}"
     return Row(ours, theirs, "autograd through unrolled iterations", 10, agree, note, megabytes=2000)
 
 
@@ -109,12 +113,10 @@ def poker(rationality):
 @benchmark("fit", "fit of rock, paper, scissors from text, 100,000 plays each in its own context")
 def contexts():
     rng, moves = np.random.default_rng(0), np.array(["rock", "paper", "scissors"])
-    x1, x2 = rng.random((2, 100_000))
-    plays = {
-        "x1": x1,
-        "x2": x2,
-        "Row": moves[(2 * x1 + rng.random(len(x1))).astype(int)],
-        "Col": rng.choice(moves, len(x1)),
-    }
+    x, payoffs = rng.random((2, 100_000)), np.zeros((100_000, 3, 3))
+    payoffs[:, 1, 0], payoffs[:, 0, 2], payoffs[:, 2, 1] = np.array([[3, 0.5], [1, 2], [0.5, 4]]) @ x
+    chances = MatrixEquilibria(payoffs - payoffs.mT, Effort()).rows  # the game is symmetric
+    row, column = moves[rng.multinomial(1, chances, size=(2, len(chances))).argmax(axis=2)]
+    plays = {"x1": x[0], "x2": x[1], "Row": row, "Col": column}
     seconds, result = timed(lambda: gamedsl.fit(gamedsl.load("std.rps").Rps, plays), repeat=1, warm=False)
     return Row(seconds, met=result.converged, note=f"{result.iterations} steps", megabytes=2000)

@@ -45,6 +45,10 @@ security Weather extends Suqr:
     param rain = 0, mud[Site] = 0
     response softmax(w_cover * cover[t] * (1 + rain) + w_worth * mud[t])
 
+security Seasons extends Suqr:
+    param season in {dry, wet} = dry
+    response softmax(w_cover * cover[t] * (2 if season == wet else 1) + w_worth * worth[t])
+
 security Logistic extends Suqr:
     response independent(1 / (1 + exp(-w_cover * cover[t] - w_worth * 1e6 * worth[t])))
 
@@ -86,6 +90,19 @@ def test_columns_set_params_by_round_and_by_target(file, cover):
     rain, mud = np.linspace(0, 1, 12)[:, None], np.random.default_rng(1).random(cover.shape)
     chances = softmax(-2 * cover * (1 + rain) + 1.5 * mud)
     assert learned(file.Weather, cover, chances, rain=rain, mud=mud) == pytest.approx({"w_cover": -2, "w_worth": 1.5})
+
+
+def test_a_column_of_symbols_sets_a_param(file, cover):
+    wet = np.arange(12)[:, None] % 2
+    found = learned(
+        file.Seasons, cover, softmax(-2 * cover * (1 + wet) + 0.3 * WORTH), season=np.where(wet, "wet", "dry")
+    )
+    assert found == pytest.approx({"w_cover": -2, "w_worth": 0.3}, abs=1e-5)
+
+
+def test_attacks_that_all_go_to_the_richest_target_have_no_maximum(file, cover):
+    result = gamedsl.fit(file.Suqr, attack_table(cover, np.array([5, 0, 0, 0])), seed=1)
+    assert not result.converged and result.errors["w_worth"] is None
 
 
 def test_sharp_follows_past_successes_and_failures(file, cover):

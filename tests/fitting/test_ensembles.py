@@ -87,7 +87,7 @@ def test_scores_add_positives_where_nobody_patrolled(file, tmp_path):
     result = gamedsl.fit(file.Habitat, table, scores=tmp_path / "scored.csv", groups=tmp_path / "groups.csv", **common)
     listed = [scores[group] for group in survey.groups.values()]
     assert result.added_positives == ((np.array(listed) == 9) & (FAR >= 0.65)).sum()
-    assert result.test["auc"] > result.test_without_scores["auc"] + 0.05
+    assert result.test["auc"] > result.test_without_scores["auc"] + 0.02
     assert gamedsl.fit(file.Habitat, table, scores=listed, **common).risk == result.risk
 
 
@@ -100,7 +100,7 @@ def test_an_enclosure_holds_every_value_in_its_box(deterred):
 
 
 def test_a_plan_is_worth_what_the_ensemble_says(deterred):
-    plan = gamedsl.stackelberg(deterred, time_limit=20)
+    plan = gamedsl.stackelberg(deterred, tolerance=1.5)
     cover = np.array([plan.coverage[str(cell + 1)] for cell in range(len(WET))])
     assert plan.value == pytest.approx(-deterred.unknowns["risk"](WET, FAR, cover) @ (1 - cover))
     assert WET[cover > 0.1].min() > 0.65

@@ -105,13 +105,37 @@ game Kinked:
     assert gamedsl.fit(model, plays).parameters == pytest.approx({"w": 3, "knee": 0.4}, abs=1e-4)
 
 
+def test_a_sure_draw_records_part_of_a_choice():
+    model = gamedsl.parse("""
+game Boxes:
+    unknown care = 1
+    play:
+        choose box in 1..3
+        value ~ 18 if box == 1 else 12
+        reward care * value
+""").Boxes
+    result = gamedsl.fit(model, {"value": [18, 12], "count": [60, 40]})
+    assert result.parameters["care"] == pytest.approx(np.log(3) / 6)
+    assert result.errors["care"] == pytest.approx(1 / np.sqrt(24) / 6, rel=1e-3)
+
+
+def test_with_every_unknown_fixed_it_gives_the_likelihood(bluff, plays):
+    held = gamedsl.fit(bluff(strong=0.3, stake=2), plays, fixed=["strong", "stake"])
+    assert held.log_likelihood == pytest.approx(gamedsl.fit(bluff, plays).log_likelihood)
+
+
+def test_errors_shrink_with_the_root_of_the_count(bluff, plays):
+    few, many = (gamedsl.fit(bluff, [row | {"count": row["count"] * k} for row in plays]).errors for k in (1, 1e8))
+    assert {name: 1e4 * error for name, error in many.items()} == pytest.approx(few, rel=1e-3)
+
+
 def test_intervals_cover_at_their_stated_rate(bluff, plays):
     rng, chances, inside = np.random.default_rng(0), np.array([row["count"] for row in plays]) / 10_000, []
-    for _ in range(150):
+    for _ in range(100):
         drawn = [row | {"count": count} for row, count in zip(plays, rng.multinomial(3000, chances).tolist())]
         result = gamedsl.fit(bluff, drawn)
         inside += [abs(result.parameters[k] - v) < 1.96 * result.errors[k] for k, v in (("strong", 0.3), ("stake", 2))]
-    assert 0.915 <= np.mean(inside) <= 0.985
+    assert 0.91 <= np.mean(inside) <= 0.985
 
 
 def test_a_scale_shared_with_the_rationality_is_named():

@@ -2,6 +2,11 @@ import numpy as np
 import pytest
 
 from gamedsl.effort import Effort
+from gamedsl.forms.strategic import MatrixGame
+from gamedsl.solvers.games.logit import logit_equilibrium
+from gamedsl.solvers.quantal.batches import Shape
+from gamedsl.solvers.quantal.newton import equilibria
+from gamedsl.solvers.quantal.replies import Space
 from gamedsl.solvers.quantal.zero_sum import MatrixEquilibria
 from tests.fitting.synthetic import softmax
 
@@ -44,3 +49,15 @@ def test_the_gradient_of_the_log_of_an_unlikely_action_is_right():
 def test_an_offset_changes_nothing():
     payoffs = np.random.default_rng(4).normal(size=(2000, 4, 5))
     assert np.allclose(MatrixEquilibria(payoffs + 1e6, Effort()).plans, MatrixEquilibria(payoffs, Effort()).plans)
+
+
+@pytest.mark.parametrize("actions", [(4, 4), (2, 3, 2)])
+def test_general_sum_games_stay_on_the_principal_branch(actions, count=30):
+    games = [MatrixGame(own) for own in np.random.default_rng(5).normal(size=(count, len(actions), *actions)) * 8]
+    shape = Shape([Space(space) for space in games[0].spaces], games[0].terms[0])
+    batch = shape.batch(np.stack([game.outcomes for game in games], axis=-1), constant_sum=False)
+    solved = equilibria(batch, [np.ones((1, 1))] * len(actions), Effort())
+    assert solved.found.mean() > 0.5
+    for number in np.flatnonzero(solved.found):
+        ours = np.concatenate([reply.plan[1:, number] for reply in solved.replies])
+        assert np.allclose(ours, np.concatenate(logit_equilibrium(games[number], 1.0, Effort())), atol=1e-6)

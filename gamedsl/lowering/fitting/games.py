@@ -28,7 +28,7 @@ class _Trace:
 
 
 class TracedGame:
-    """`grow` gives the game's tree from an array of its inputs, whatever kind of numbers they are. `check` may refuse some."""
+    """`grow` gives the game's tree from an array of terms for its inputs. `check` raises for inputs that it bars."""
 
     def __init__(self, grow: Callable[[np.ndarray], GameTree], check: Callable[[np.ndarray], None]) -> None:
         self._grow, self._check = grow, check

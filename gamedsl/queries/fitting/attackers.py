@@ -8,7 +8,8 @@ import numpy as np
 
 from gamedsl.diagnostics import ModelError
 from gamedsl.effort import Effort
-from gamedsl.ir.expressions import External
+from gamedsl.ir.expressions import External, walk
+from gamedsl.ir.models import Security
 from gamedsl.lowering.fitting.attacks import ResponseRows
 from gamedsl.lowering.fitting.inputs import Inputs, Slot
 from gamedsl.queries.arguments import number
@@ -37,8 +38,7 @@ def fit_attacker(
     fading: Any = 0.5,
 ) -> Result:
     script = script_of(model)
-    if script.response and isinstance(script.response.score, External) and script.response.law == "independent":
-        raise NotApplicable("the response is an unknown function")
+    _refuse_functions(script)
     table = observations_of(data, [*OWN_COLUMNS, *key_names(script)])
     names = to_learn(script.parameters, table, fixed)
     patrols = read_patrols(model, table, names, past_names(model, past), number("fading", fading, 0, 1))
@@ -59,6 +59,19 @@ def fit_attacker(
         )
     result.notes += table.ignored()
     return result
+
+
+def _refuse_functions(script: Security) -> None:
+    assert script.response
+    score = script.response.score
+    if isinstance(score, External) and script.response.law == "independent":
+        raise NotApplicable("the response is an unknown function")
+    for call in walk(score):
+        if isinstance(call, External) and script.parameters[call.name].value is None:
+            hint = f"write `response independent({call.name}(...))`, or give the function from Python"
+            raise ModelError(
+                "a function can be learned only as the whole of an `independent` response", call.span, hint
+            )
 
 
 def past_names(model: ScriptedModel, past: Any) -> list[str]:

@@ -101,7 +101,8 @@ class Estimate:
         return draw_estimates(self.unknowns.labels(), self.summit.values, *self.intervals())
 
     def _summary(self, details: Mapping[str, Any]) -> str:
-        fit = f"{details['log_likelihood']:.10g} over {details['observations']:,.12g} observations (AIC {details['aic']:.8g})"
+        seen = f"{details['observations']:,.12g} observations"
+        fit = f"{details['log_likelihood']:.10g} over {seen} (AIC {details['aic']:.8g})"
         if not self.unknowns.slots:
             return f"There is nothing to learn, since no number is `unknown`. The log-likelihood is {fit}."
         steps = f"{self.summit.steps} step{'s' * (self.summit.steps != 1)}"
@@ -120,7 +121,10 @@ class Estimate:
                 "some observations perfectly. Bound it with `in real(low, high)`, or gather more data."
             )
         elif not self.converged:
-            notes.append("Give it more time, other starting values, or `starts=10`.")
+            notes.append(
+                "Give it more time, other starting values, or `starts=10`. If a `require` or a chance's range "
+                "stops it, state that limit on the unknown itself, with `in real(low, high)`."
+            )
         for group in (group for group in self.spread.confounded if len(group) > 1):
             notes.append(
                 f"The data cannot tell {named(group)} apart: other values of them fit just as well, so they have no "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ class Learned(dict[str, Any]):
     storable = True
 
     def save(self, path: storage.FilePath) -> None:
-        functions = {name: vars(value) for name, value in self.items() if isinstance(value, Ensemble)}
+        functions = {name: asdict(value) for name, value in self.items() if isinstance(value, Ensemble)}
         numbers = {name: np.array(value, float) for name, value in self.items() if name not in functions}
         storage.save(path, KIND, VERSION, {"numbers": numbers, "functions": functions})
 

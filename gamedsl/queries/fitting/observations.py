@@ -11,7 +11,7 @@ import numpy as np
 
 from gamedsl.diagnostics import ModelError, Span, did_you_mean, listing
 from gamedsl.formats.rawtable import RawTable
-from gamedsl.ir.conversion import labels
+from gamedsl.ir.conversion import decode
 from gamedsl.ir.types import Number
 from gamedsl.ir.values import label
 
@@ -22,9 +22,12 @@ EMPTY = -1
 class Coded:
     """A column's distinct values, numbers and dates in order, and each row's position among them or EMPTY."""
 
-    labels: list[str]
     values: list[Any]
     codes: np.ndarray
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return list(map(label, self.values))
 
 
 class Observations:
@@ -80,10 +83,9 @@ class Observations:
             cells = raw.values[filled].tolist()
             known = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
             codes[filled] = list(map(known.__getitem__, cells))
-            return Coded(list(map(label, known)), list(known), codes)
+            return Coded(list(known), codes)
         values, codes[filled] = np.unique(raw.values[filled], return_inverse=True)
-        texts = labels((values,), Number("date")) if raw.kind == "date" else list(map(label, values.tolist()))
-        return Coded(texts, values.tolist(), codes)
+        return Coded(decode((values,), Number("date")) if raw.kind == "date" else values.tolist(), codes)
 
     def filled(self, column: int) -> Coded:
         coded = self.coded(column)
@@ -104,7 +106,7 @@ class Observations:
     def rounds(self) -> Coded:
         """A table with no such column is one round."""
         column = self.find("round")
-        return Coded(["1"], [1], np.zeros(self.size, np.int64)) if column is None else self.filled(column)
+        return Coded([1], np.zeros(self.size, np.int64)) if column is None else self.filled(column)
 
     def held_out(self, test: Any) -> np.ndarray:
         """The rows of the rounds that `test` names."""

@@ -78,14 +78,18 @@ def _check_choices(model: Model, script: Any, levels: Mapping[str | None, Any]) 
 
 def _level(level: Any, inputs: Inputs, parameters: Mapping[str, Parameter]) -> float | Input:
     if not isinstance(level, str):
-        return number("rationality", level, 0, 1e12)
+        return number("rationality", level, LEAST_RATIONALITY, 1e12)
     slot = next((slot for slot in inputs.slots if slot.name == level), None)
     if slot is None and level not in parameters:
         hint = did_you_mean(level, parameters) or f'declare `unknown {level} = 1`, or write "{NAMELESS}"'
         raise ModelError(f"the rationality `{level}` is no param or unknown of the model", hint=hint)
     if (own := slot or Slot.of(parameters[level])).axes:
         raise ModelError(f"the rationality `{level}` is an array", hint="give one number for each choice")
-    return Input(inputs.places[level].start) if slot else number("rationality", float(own.start[0]), 0, 1e12)
+    return (
+        Input(inputs.places[level].start)
+        if slot
+        else number("rationality", float(own.start[0]), LEAST_RATIONALITY, 1e12)
+    )
 
 
 def _traced(model: Model, script: Any, inputs: Inputs) -> TracedGame:

@@ -171,8 +171,8 @@ def _notes(
         )
         if heavy > 1.2 * light:
             notes.append(
-                f"The learned risk rises with cover, from {light:.3g} to {heavy:.3g}: patrols find more than they deter. "
-                f"A plan would take that to mean that cover draws attacks, so leave cover out of `{name}` to plan."
+                f"The learned risk rises with cover, from {light:.3g} to {heavy:.3g}: patrols find more than they "
+                f"deter. To a plan that means that cover draws attacks, so leave cover out of `{name}` to plan."
             )
     return notes
 

@@ -69,8 +69,10 @@ class AttackLikelihood:
             raise Undefined("the model gives no chance to something that was seen")
         noise = ROUNDING * (1 + np.abs(scores.score).max())
         slopes = np.reshape([self._slope(values, k, logs, noise) for k in range(len(values))], (len(values), len(logs)))
-        spread = slopes * np.sqrt(self.trials * np.exp(logs))
-        gradient = slopes @ self.happened
+        expected = self.trials * np.exp(logs)
+        spread = slopes * np.sqrt(expected)
+        # The expected part sums to 0. Taking it off keeps the gradient's digits where an outcome is all but certain.
+        gradient = slopes @ (self.happened - expected)
         return Evaluation(self.attacks.log_likelihood(logs), gradient, spread @ spread.T, np.zeros(len(values)))
 
     def _slope(self, values: np.ndarray, k: int, here: np.ndarray, noise: float) -> np.ndarray:

@@ -89,7 +89,7 @@ def observed_information(
     """Minus the Hessian along the axes, by differences of the exact gradient. It is near the identity in a good fit."""
     columns = []
     for step, strength in zip(axes.steps.T, axes.strengths):
-        for length in np.array([1e-4, -1e-4]) * np.sqrt(strength):
+        for length in np.array([1e-5, -1e-5]) * np.sqrt(strength * (100 + abs(at.log_likelihood))):
             moved = values + length * step
             if box.holds(moved) and (there := evaluated(likelihood, moved)):
                 columns.append((at.gradient - there.gradient) @ axes.steps / length)

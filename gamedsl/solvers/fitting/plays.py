@@ -17,7 +17,7 @@ from gamedsl.forms.events import ABSENT, Events, Recorded
 from gamedsl.forms.parametric import Parametric, Rationality, Regime, Undefined
 from gamedsl.forms.sparse import offsets, ranges
 from gamedsl.solvers.fitting.likelihood import Evaluation
-from gamedsl.solvers.quantal.batches import Algebra
+from gamedsl.solvers.quantal.batches import PerPlayer
 from gamedsl.solvers.quantal.parametric import Family, Solved
 from gamedsl.solvers.quantal.totals import Totals
 
@@ -103,9 +103,10 @@ def _numbered(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 class PlayLikelihood:
-    def __init__(self, game: Parametric, plays: Plays, rationality: Rationality, algebra: Algebra = "by_size") -> None:
-        self.game, self.plays, self.rationality, self.algebra = game, plays, rationality, algebra
+    def __init__(self, game: Parametric, plays: Plays, rationality: Rationality) -> None:
+        self.game, self.plays, self.rationality = game, plays, rationality
         self._known: dict[Regime, tuple[Family, Matching]] = {}
+        self._scores: dict[tuple[Regime, bytes], PerPlayer] = {}  # of the last evaluation, to start the next from
         self._effort = Effort()  # half an evaluation is of no use, so the search checks the time between them
 
     def __call__(self, values: np.ndarray) -> Evaluation:
@@ -113,17 +114,18 @@ class PlayLikelihood:
         inputs = np.vstack([np.repeat(values[:, None], contexts.shape[1], axis=1), contexts])
         parts = self.game.split(inputs)
         self._known = {regime: self._known.get(regime) or self._prepare(regime) for regime, _ in parts}
-        pieces = []
+        pieces, earlier, self._scores = [], self._scores, {}
         for regime, members in parts:
             family, matching = self._known[regime]
             for chunk in family.chunks(members, len(values)):
-                pieces.append(
-                    self._evaluate(Solved(family, inputs[:, chunk], len(values), self._effort), matching, chunk)
-                )
+                key = regime, chunk.tobytes()
+                solved = Solved(family, inputs[:, chunk], len(values), self._effort, earlier.get(key))
+                self._scores[key] = solved.equilibria.scores
+                pieces.append(self._evaluate(solved, matching, chunk))
         return reduce(add, pieces)
 
     def _prepare(self, regime: Regime) -> tuple[Family, Matching]:
-        return Family(regime, self.rationality, self.algebra), Matching(regime, self.plays)
+        return Family(regime, self.rationality), Matching(regime, self.plays)
 
     def _evaluate(self, solved: Solved, matching: Matching, contexts: np.ndarray) -> Evaluation:
         sizes = np.diff(self.plays.starts)[contexts]
@@ -132,7 +134,7 @@ class PlayLikelihood:
             raise matching.refuse(rows[matching.cell[rows] < 0], "no play of the game goes like this row")
         changes = solved.score_slopes()
         shifts = solved.equilibria.log_shifts(changes, self._effort)
-        log_reach = sum(reply.log_plan[own] for reply, own in zip(solved.replies, solved.shape.at_leaf))
+        log_reach = reduce(add, (reply.log_plan[own] for reply, own in zip(solved.replies, solved.shape.at_leaf)))
         sway = sum(reply.sway(change) for reply, change in zip(solved.replies, changes))
         pieces = []
         for pattern, to_cells in enumerate(matching.to_cells):

@@ -43,7 +43,7 @@ class Summit:
 
     @property
     def determined(self) -> bool:
-        return self.at.effective.all() and not Axes.of(self.at.information, self.at.effective).flat.size
+        return bool(self.at.effective.all()) and not Axes.of(self.at.information, self.at.effective).flat.size
 
 
 def maximise(likelihood: Likelihood, start: np.ndarray, box: Box, effort: Effort, starts: int = 1) -> Summit:
@@ -135,9 +135,9 @@ def _step(
         move /= max(1.0, slope @ move / (2 * abs(at.log_likelihood) + 1e-300))
         moved = box.clip(values + axes.steps @ move)
         promised = at.gradient @ (moved - values)
-        if promised > 0 and trusted.holds(moved) and (there := evaluated(likelihood, moved)):
-            if there.log_likelihood - at.log_likelihood >= 0.05 * promised - _noise(at):
-                return moved, there, damping / 8 if damping > 1e-12 else 0.0
+        there = evaluated(likelihood, moved) if promised > 0 and trusted.holds(moved) else None
+        if there and there.log_likelihood - at.log_likelihood >= 0.05 * promised - _noise(at):
+            return moved, there, damping / 8 if damping > 1e-12 else 0.0
         damping = max(damping * (3 if damping < 100 else 30), axes.strengths[0] / 2)
     return None
 

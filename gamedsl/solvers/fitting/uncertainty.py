@@ -8,7 +8,7 @@ from gamedsl.solvers.fitting.likelihood import Axes, Box, Likelihood, observed_i
 from gamedsl.solvers.fitting.search import Summit
 
 INVOLVED = 1e-8  # an unknown's squared share in a flat direction, above which it is part of it
-MOST_OBSERVED = 40  # the observed information costs an evaluation per unknown
+MOST_OBSERVED = 20  # the observed information costs an evaluation per unknown
 
 
 @dataclass(frozen=True, eq=False)

@@ -136,7 +136,7 @@ class ZeroSum(Batch):
         count, games = right.shape[-2:]
         hint = 'use method="first_order"'
         require_memory(40.0 * count * self.spaces[1 - own].count * games, "Newton's matrix", hint=hint)
-        identity = np.eye(count)[:, :, None]
+        identity = np.broadcast_to(np.eye(count)[:, :, None], (count, count, games))
         return solve_each((identity + self._echo(own, replies, replies[own].shift(identity))).T, right)
 
     def _iterate(

@@ -25,7 +25,9 @@ class Equilibria:
     found: np.ndarray  # false where time ran out, or where a general-sum branch turns back or splits
 
     def log_shifts(self, changes: PerPlayer, effort: Effort) -> list[np.ndarray]:
-        """The derivatives of the log plans, along changes (..., sequences, games) of what the payoffs give as scores."""
+        """How the log plans move, along changes (..., sequences, games) that the payoffs make in the scores."""
+        if not changes[0].size:
+            return list(changes)
         steps = self.batch.solve(self.replies, changes, np.array(ACCURACY), effort)
         return [reply.log_shift(step) for reply, step in zip(self.replies, steps)]
 
@@ -69,10 +71,15 @@ class _Climbers:
         self.corrections[games], self.error[games] = 0, np.inf
 
 
-def equilibria(batch: Batch, temperatures: PerPlayer, effort: Effort, accuracy: float = ACCURACY) -> Equilibria:
-    """`temperatures` are (information sets, games or 1) for each player."""
+def equilibria(
+    batch: Batch, temperatures: PerPlayer, effort: Effort, accuracy: float = ACCURACY, near: PerPlayer | None = None
+) -> Equilibria:
+    """`temperatures` are (information sets, games or 1) for each player. `near` are the scores of similar games."""
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        logits, found = _climb(batch, temperatures, effort, accuracy)
+        now = _start(batch, temperatures)
+        if near is not None and not isinstance(batch, GeneralSum):  # which could land on another branch
+            now.logits, now.target = np.concatenate(near), np.ones_like(now.target)
+        logits, found = _climb(batch, now, effort, accuracy)
     return at_scores(batch, batch.by_player(logits), temperatures, found)
 
 
@@ -94,10 +101,12 @@ def _start(batch: Batch, temperatures: PerPlayer) -> _Climbers:
     )
 
 
-def _climb(batch: Batch, temperatures: PerPlayer, effort: Effort, accuracy: float) -> tuple[np.ndarray, np.ndarray]:
-    now = _start(batch, temperatures)
+def _climb(batch: Batch, now: _Climbers, effort: Effort, accuracy: float) -> tuple[np.ndarray, np.ndarray]:
     answers, found = np.zeros_like(now.logits), np.zeros(len(now.number), bool)
-    ends, branching = np.cumsum([len(own) for own in temperatures])[:-1], isinstance(batch, GeneralSum)
+    ends, branching = (
+        np.cumsum([len(space.treeplex.size) for space in batch.spaces])[:-1],
+        isinstance(batch, GeneralSum),
+    )
     over = np.zeros(len(found), bool)
     while True:
         scores, warm = now.logits / now.target, np.split(now.temperatures / now.target, ends)
@@ -114,7 +123,8 @@ def _climb(batch: Batch, temperatures: PerPlayer, effort: Effort, accuracy: floa
         if (stepping := ~(good | bad | over)).any():
             residual[:, ~stepping] = 0
             forcing = np.maximum(np.minimum(0.1, now.error / 2), 0.3 * accuracy / now.error)
-            forcing /= 1 + now.stiffness * now.target / 3
+            # Eliminating one player multiplies the right side by the stiffness, and putting it back the error.
+            forcing /= (1 + now.stiffness * now.target / 3) ** 2
             step = np.concatenate(batch.solve(replies, batch.by_player(residual), forcing, effort))
             np.add(now.logits, step * now.target, out=now.logits, where=stepping)
             now.corrections += stepping

@@ -10,7 +10,7 @@ import numpy as np
 from gamedsl.effort import Effort
 from gamedsl.forms.parametric import Input, Rationality, Regime, Undefined
 from gamedsl.forms.strategic import SequenceForm, sequence_form
-from gamedsl.solvers.quantal.batches import Algebra, GeneralSum, PerPlayer, Shape
+from gamedsl.solvers.quantal.batches import GeneralSum, PerPlayer, Shape
 from gamedsl.solvers.quantal.newton import Equilibria, at_scores, equilibria
 from gamedsl.solvers.quantal.replies import Space
 from gamedsl.solvers.quantal.totals import Totals
@@ -22,8 +22,8 @@ CHUNK = 2**19  # numbers in one array of a chunk of contexts
 class Family:
     """What all contexts of a regime share."""
 
-    def __init__(self, regime: Regime, rationality: Rationality, algebra: Algebra = "by_size") -> None:
-        self.regime, self.algebra = regime, algebra
+    def __init__(self, regime: Regime, rationality: Rationality) -> None:
+        self.regime = regime
         game = sequence_form(regime.tree)
         self.shape = Shape([Space(space) for space in game.spaces], game.at)
         infosets, named = regime.tree.infosets, rationality.by_choice
@@ -50,7 +50,9 @@ class Family:
 class Solved:
     """A family at (inputs, contexts), ready for derivatives in the first `wrt` inputs."""
 
-    def __init__(self, family: Family, inputs: np.ndarray, wrt: int, effort: Effort) -> None:
+    def __init__(
+        self, family: Family, inputs: np.ndarray, wrt: int, effort: Effort, near: PerPlayer | None = None
+    ) -> None:
         self.family, self.shape, self.regime, self.effort = family, family.shape, family.regime, effort
         self.terms, self.slopes = self.regime.terms(inputs, wrt)
         self.payoffs, self.chance = self.terms[self.regime.payoff], self.terms[self.regime.chance]
@@ -60,7 +62,7 @@ class Solved:
         if (levels < 0).any():
             raise Undefined("a rationality is negative")
         self.warmth = 1 / np.maximum(levels, LEAST_RATIONALITY)
-        self.equilibria = self._solve()
+        self.equilibria = self._solve(near)
         self.replies = self.equilibria.replies
         self.plans = [reply.plan for reply in self.replies]
         total = (self.chance * self.shape.reach(self.plans)).sum(axis=0)
@@ -68,10 +70,10 @@ class Solved:
             hint = "bound an unknown chance, as in `unknown p in real(0, 1) = 0.5`, or draw from `weighted(...)`"
             raise Undefined("the chances of a draw are negative, or do not sum to 1", hint=hint)
 
-    def _solve(self) -> Equilibria:
+    def _solve(self, near: PerPlayer | None) -> Equilibria:
         temperatures = self.family.by_player(self.warmth)
-        batch = self.shape.batch(self.payoffs * self.chance, self._constant_sum(), self.family.algebra)
-        solved = equilibria(batch, temperatures, self.effort)
+        batch = self.shape.batch(self.payoffs * self.chance, self._constant_sum())
+        solved = equilibria(batch, temperatures, self.effort, near=near)
         if solved.found.all():
             return solved
         if not isinstance(batch, GeneralSum):

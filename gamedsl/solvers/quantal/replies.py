@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -18,19 +17,27 @@ from gamedsl.solvers.quantal.totals import Totals
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Information sets of one depth and one size."""
+    """Information sets of one depth and one size. In a space's own order their sequences are one run of rows."""
 
     infosets: np.ndarray
-    actions: tuple[Any, ...]  # picks (..., action, information set, game) out of (..., sequence, game)
-    parents: np.ndarray | None  # None at the top, where they are all the empty sequence
+    rows: slice
+    parents: np.ndarray
     distinct: np.ndarray  # the parents, each once
     to_parents: Totals
 
-    def add_to_parents(self, target: np.ndarray, values: np.ndarray) -> None:
-        if len(self.distinct) < len(self.infosets):
-            target[..., self.distinct, :] += self.to_parents(values)
-        else:
-            target[..., self.parents, :] += values
+    @cached_property
+    def at_top(self) -> bool:
+        return not self.parents.any()
+
+    def of(self, ordered: np.ndarray) -> np.ndarray:
+        """A view of (..., sequences, games) as (..., actions, information sets, games)."""
+        *leading, _, games = ordered.shape
+        actions = (self.rows.stop - self.rows.start) // len(self.infosets)
+        return ordered[..., self.rows, :].reshape(*leading, actions, len(self.infosets), games)
+
+    def add_to_parents(self, ordered: np.ndarray, values: np.ndarray) -> None:
+        if not self.at_top:
+            ordered[..., self.distinct, :] = ordered.take(self.distinct, axis=-2) + self.to_parents(values)
 
 
 class Space:
@@ -38,25 +45,26 @@ class Space:
 
     def __init__(self, treeplex: Treeplex) -> None:
         self.treeplex, self.count = treeplex, int(treeplex.count)
-        self.blocks = [
-            self._block(level.infosets[level.sizes == size], size)
-            for level in treeplex.levels
-            for size in sorted(set(level.sizes.tolist()))
-        ]
+        self.order, self.place = np.zeros((2, self.count), np.int64)
+        self.blocks: list[Block] = []
+        end = 1
+        for level in treeplex.levels:
+            for size in sorted(set(level.sizes.tolist())):
+                infosets = level.infosets[level.sizes == size]
+                rows = slice(end, end := end + size * len(infosets))
+                self.order[rows] = (treeplex.first[infosets] + np.arange(size)[:, None]).ravel()
+                self.place[self.order[rows]] = np.arange(rows.start, rows.stop)
+                parents = self.place[treeplex.parent[infosets]]
+                distinct, group = np.unique(parents, return_inverse=True)
+                self.blocks.append(Block(infosets, rows, parents, distinct, Totals(group, len(distinct))))
 
-    def _block(self, infosets: np.ndarray, size: int) -> Block:
-        first, parents = self.treeplex.first[infosets], self.treeplex.parent[infosets]
-        rows = np.s_[first[0] : first[0] + size, None] if len(first) == 1 else (first + np.arange(size)[:, None],)
-        distinct, group = np.unique(parents, return_inverse=True)
-        actions = (..., *rows, slice(None))
-        return Block(infosets, actions, parents if parents.any() else None, distinct, Totals(group, len(distinct)))
-
-    def accumulate(self, steps: np.ndarray) -> np.ndarray:
-        """Sums along each sequence, in place."""
+    def accumulated(self, ordered: np.ndarray) -> np.ndarray:
+        """Sums along each sequence, in the treeplex's order. It overwrites its argument."""
+        ordered[..., 0, :] = 0
         for block in self.blocks:
-            if block.parents is not None:
-                steps[block.actions] += steps[..., None, block.parents, :]
-        return steps
+            if not block.at_top:
+                block.of(ordered)[...] += ordered.take(block.parents, axis=-2)[..., None, :, :]
+        return ordered.take(self.place, axis=-2)
 
 
 class Reply:
@@ -64,42 +72,41 @@ class Reply:
 
     def __init__(self, space: Space, scores: np.ndarray, temperatures: np.ndarray) -> None:
         self.space, self.temperatures = space, temperatures
-        self._chances: list[np.ndarray] = []
-        self._rationalities: list[np.ndarray] = []
-        self.log_behaviour = scores.copy()  # each block is overwritten once its parents have its value
+        self._choices: list[tuple[Block, np.ndarray, np.ndarray]] = []
+        self._logs = scores.take(space.order, axis=0)  # a block's scores give way to its logs once they are complete
         for block in reversed(space.blocks):
-            rationality = 1 / temperatures[block.infosets]
-            logits = self.log_behaviour[block.actions] * rationality
+            logits, rationality = block.of(self._logs), 1 / temperatures[block.infosets]
+            logits *= rationality
             logits -= (top := logits.max(axis=0))
             chances = np.exp(logits)
             chances *= 1 / (total := chances.sum(axis=0))
-            if block.parents is not None:
-                block.add_to_parents(self.log_behaviour, (top + np.log(total)) / rationality)
-            self.log_behaviour[block.actions] = logits - np.log(total)
-            self._chances.append(chances)
-            self._rationalities.append(rationality)
-        self.log_behaviour[0] = 0
-        self.plan = np.ones_like(scores)
-        for block, chances in zip(space.blocks, reversed(self._chances)):
-            self.plan[block.actions] = chances if block.parents is None else chances * self.plan[block.parents]
+            logits -= (total := np.log(total))
+            block.add_to_parents(self._logs, (top + total) / rationality)
+            self._choices.append((block, chances, rationality))
+        self._logs[0] = 0
+        plan = np.ones_like(self._logs)
+        for block, chances, _ in reversed(self._choices):
+            block.of(plan)[...] = chances if block.at_top else chances * plan.take(block.parents, axis=0)
+        self.plan = plan.take(space.place, axis=0)
+
+    @cached_property
+    def log_behaviour(self) -> np.ndarray:
+        return self._logs.take(self.space.place, axis=0)
 
     @cached_property
     def log_plan(self) -> np.ndarray:
-        return self.space.accumulate(self.log_behaviour.copy())
+        return self.space.accumulated(self._logs.copy())
 
     def log_shift(self, change: np.ndarray) -> np.ndarray:
         """The derivative of `log_plan` along changes (..., sequences, games) of the scores."""
-        shift = np.array(np.broadcast_to(change, (*change.shape[:-2], *self.plan.shape)), order="C")
-        for block, chances, rationality in zip(reversed(self.space.blocks), self._chances, self._rationalities):
-            own = shift[block.actions]
+        shift = change.take(self.space.order, axis=-2)
+        for block, chances, rationality in self._choices:
+            own = block.of(shift)
             mean = np.einsum("ahg,...ahg->...hg", chances, own)
-            if block.parents is not None:
-                block.add_to_parents(shift, mean)
+            block.add_to_parents(shift, mean)
             own -= mean[..., None, :, :]
             own *= rationality
-            shift[block.actions] = own
-        shift[..., 0, :] = 0
-        return self.space.accumulate(shift)
+        return self.space.accumulated(shift)
 
     def shift(self, change: np.ndarray) -> np.ndarray:
         """The derivative of `plan`: a symmetric, positive semi-definite map."""

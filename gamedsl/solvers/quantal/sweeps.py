@@ -84,7 +84,7 @@ def _plan_sweeps(
         for lane in range(len(pace)):
             enough[lane] = max(enough[lane], abs(plan[side, lane] * gradient[side, lane]))
     for lane in range(len(pace)):
-        pace[lane] = 1 / (1 + pace[lane] ** 2 / 50) if pace[lane] <= STIFFEST else 0.0
+        pace[lane] = 1 / (1 + pace[lane] ** 2 / 70) if pace[lane] <= STIFFEST else 0.0
         enough[lane] = accuracy * (enough[lane] if backward else 1.0)
 
 

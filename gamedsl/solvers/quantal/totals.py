@@ -23,6 +23,8 @@ class Totals:
         if len(self.group) * self.groups <= SMALL:
             return self._members @ values
         *leading, _, batch = values.shape
-        slots = (self.group[:, None] * np.int64(batch) + np.arange(batch)).ravel()
+        slots = self.group if batch == 1 else (self.group[:, None] * np.int64(batch) + np.arange(batch)).ravel()
+        if not leading:
+            return np.bincount(slots, values.ravel(), self.groups * batch).reshape(self.groups, batch)
         sums = [np.bincount(slots, layer, self.groups * batch) for layer in values.reshape(-1, len(slots))]
         return np.reshape(sums, (*leading, self.groups, batch))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from gamedsl.effort import Effort
-from gamedsl.forms.strategic import MatrixGame, Profile, Strategic
+from gamedsl.forms.strategic import Profile, SequenceForm, Strategic
 from gamedsl.forms.treeplex import simplex
 from gamedsl.solvers.quantal.batches import Algebra, Shape, ZeroSum
 from gamedsl.solvers.quantal.matrices import LARGEST_STACKED, from_dense
@@ -23,11 +23,11 @@ def zero_sum_logs(
     """The log behaviour. If time runs out, it is that at the highest rationality that was reached."""
     middle = game.outcomes[0].max() / 2 + game.outcomes[0].min() / 2  # a large offset would only cost digits
     spaces = [Space(space) for space in game.spaces]
-    if isinstance(game, MatrixGame):
-        batch = _matrix_batch(game.payoffs[:1] - middle, spaces, algebra)
-    else:
+    if isinstance(game, SequenceForm):
         stakes = (game.outcomes[:1] - middle) * game.chance
-        batch = Shape(spaces, game.terms[0]).batch(stakes[..., None], True, algebra)
+        batch = Shape(spaces, game.at).batch(stakes[..., None], True, algebra)
+    else:
+        batch = _matrix_batch(game.outcomes[0].reshape(1, spaces[0].count - 1, -1) - middle, spaces, algebra)
     solved = equilibria(batch, [own[:, None] for own in temperatures], effort)
     return tuple(reply.log_behaviour[1:, 0] for reply in solved.replies)
 
