@@ -5,21 +5,28 @@ from typing import Any
 
 import numpy as np
 
-from gamedsl.formats import storage
+from gamedsl.formats import network_file, storage
 from gamedsl.forms.controller import Controller
 from gamedsl.forms.markov import Factor, MarkovModel, Percept
 from gamedsl.forms.policies import PolicyGraph, StatePolicy
 from gamedsl.forms.seats import Lottery, Seat, StateSeat
+from gamedsl.forms.senses import PackedSeat
 from gamedsl.forms.sparse import Sparse
 
 KIND, VERSION = "policy", 1
 
 
 def can_store(seat: Seat) -> bool:
-    return type(seat) in (StateSeat, StatePolicy, PolicyGraph, Controller, Lottery)
+    return type(seat) in (StateSeat, StatePolicy, PolicyGraph, Controller, Lottery, PackedSeat)
+
+
+def suffix_of(seats: Mapping[str, Seat]) -> str:
+    return network_file.SUFFIX if all(isinstance(seat, PackedSeat) for seat in seats.values()) else ".zip"
 
 
 def save_seats(seats: Mapping[str, Seat], path: storage.FilePath) -> None:
+    if suffix_of(seats) == network_file.SUFFIX:
+        return network_file.save_networks(seats, path)
     listings = list(dict.fromkeys(seat.listing for seat in seats.values() if seat.listing is not None))
     stored = [
         {"player": player, "listing": None if seat.listing is None else listings.index(seat.listing), **_packed(seat)}
@@ -30,6 +37,8 @@ def save_seats(seats: Mapping[str, Seat], path: storage.FilePath) -> None:
 
 def load_seats(path: storage.FilePath) -> dict[str, Seat]:
     """A seat's listing comes back with its states and their options, and without transitions or rewards."""
+    if network_file.is_named_so(path):
+        return network_file.load_networks(path)
     data = storage.load(path, KIND, VERSION)
     with storage.reading(path, KIND):
         listings = dict(enumerate(map(_listing, data["listings"])))

@@ -73,12 +73,10 @@ def save(path: FilePath, kind: str, version: int, data: Any) -> None:
     """Stores JSON values, with arrays of numbers anywhere among them. Sequences come back as lists."""
     import zipfile
 
-    arrays: list[tuple[list[Any], np.ndarray]] = []
-    outline = _outline(data, ["data"], arrays)
-    contents = {"format": f"gamedsl {kind}", "version": version, "arrays": [at for at, _ in arrays], "data": outline}
+    contents, arrays = taken_apart(kind, version, data)
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.writestr(CONTENTS, json.dumps(contents), zipfile.ZIP_DEFLATED, 1)
-        for number, (_, array) in enumerate(arrays):
+        for number, array in enumerate(arrays):
             with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
 
@@ -91,13 +89,25 @@ def load(path: FilePath, kind: str, version: int) -> Any:
         require_memory(sum(member.file_size for member in archive.infolist()), str(path), hint="allow more memory")
         contents = json.loads(archive.read(CONTENTS))
         require_format(path, contents, kind, version)
-        for number, (*steps, last) in enumerate(contents["arrays"]):
-            holder = contents
-            for step in steps:
-                holder = holder[step]
-            with archive.open(f"{number}.npy") as member:
-                holder[last] = np.lib.format.read_array(member, allow_pickle=False)
-        return contents["data"]
+        members = (archive.open(f"{number}.npy") for number in range(len(contents["arrays"])))
+        return put_together(contents, (np.lib.format.read_array(member, allow_pickle=False) for member in members))
+
+
+def taken_apart(kind: str, version: int, data: Any) -> tuple[dict[str, Any], list[np.ndarray]]:
+    """The JSON part of a file, which says where in the data each array belongs, and the arrays."""
+    found: list[tuple[list[Any], np.ndarray]] = []
+    outline = _outline(data, ["data"], found)
+    contents = {"format": f"gamedsl {kind}", "version": version, "arrays": [at for at, _ in found], "data": outline}
+    return contents, [array for _, array in found]
+
+
+def put_together(contents: Mapping[str, Any], arrays: Iterable[np.ndarray]) -> Any:
+    for (*steps, last), array in zip(contents["arrays"], arrays, strict=True):
+        holder: Any = contents
+        for step in steps:
+            holder = holder[step]
+        holder[last] = array
+    return contents["data"]
 
 
 def require_format(path: FilePath, contents: Mapping[str, Any], kind: str, version: int) -> None:

@@ -23,8 +23,9 @@ STORED_OBJECTS = {"policy": "gamedsl.queries.policy:Policy", "unknowns": "gameds
 def save_result(result: Result, folder: Path) -> list[Path]:
     """No older file is replaced until all of the new ones are whole."""
     writers: dict[str, Callable[[Path], Any]] = dict(result.files)
-    objects = [name for name in STORED_OBJECTS if getattr(result.objects.get(name), "storable", False)]
-    writers |= {f"{name}.zip": result.objects[name].save for name in objects}
+    stored = {name: each for name in STORED_OBJECTS if getattr(each := result.objects.get(name), "storable", False)}
+    objects = {name + getattr(each, "suffix", ".zip"): each.save for name, each in stored.items()}
+    writers |= objects
     tables = [Table(table.title, list(table.columns), list(table.rows)) for table in result.tables()]
     for table in tables:
         name = free_name(table.title.lower() or "table", ".csv", writers)
@@ -38,7 +39,7 @@ def save_result(result: Result, folder: Path) -> list[Path]:
         "saved": {
             "notes": result.notes,
             "interrupted": result.interrupted,
-            "objects": objects,
+            "objects": list(objects),
             "tables": [plain(vars(table)) for table in tables],
         },
     }
@@ -65,9 +66,9 @@ def load_result(path: FilePath) -> Result:
         if result.bounds is not None:
             low, high = result.bounds
             result.bounds = (-float("inf") if low is None else low, float("inf") if high is None else high)
-        for name in saved["objects"]:
-            module, kind = STORED_OBJECTS[name].split(":")
-            result.objects[name] = getattr(import_module(module), kind).load(file.with_name(f"{name}.zip"))
+        for stored in map(file.with_name, saved["objects"]):
+            module, kind = STORED_OBJECTS[stored.stem].split(":")
+            result.objects[stored.stem] = getattr(import_module(module), kind).load(stored)
         return result
 
 

@@ -135,6 +135,7 @@ class Library:
 
     def __init__(self) -> None:
         self.modules: dict[Path, Module] = {}
+        self.parsed: list[Module] = []  # those from text too
         self.memo: dict[Any, Any] = {}  # whatever is worth keeping between the models of these files
         self._open: list[Path] = []
 
@@ -172,6 +173,7 @@ class Library:
                 faults += error.diagnostics
         if faults:
             raise ModelError.of(faults)
+        self.parsed.append(module)
         return module
 
     def _items(self, node: Node, module: Module) -> Iterable[Member | Definition]:

@@ -1,0 +1,185 @@
+"""`learn` by PSRO and DeDOL."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from gamedsl.diagnostics import ModelError
+from gamedsl.effort import Effort
+from gamedsl.forms.seats import Seat
+from gamedsl.forms.senses import Packed, PackedSeat
+from gamedsl.ir.values import label
+from gamedsl.parallel import run_jobs
+from gamedsl.queries.deep.checkpoints import Checkpoint, checkpoint_of
+from gamedsl.queries.deep.exact import QUICK, truth_of
+from gamedsl.queries.deep.judging import judged
+from gamedsl.queries.deep.learners import RIVALS_SHARE, counted, require_choices, require_finite, seed_for
+from gamedsl.queries.deep.matches import ModelMatch, match_of
+from gamedsl.queries.deep.packing import RANDOM, packed_mixture, packed_strategy
+from gamedsl.queries.experience.seating import players_of, seats_of
+from gamedsl.queries.policy import Policy
+from gamedsl.queries.result import Result, Table
+from gamedsl.queries.scripted import ScriptedModel
+from gamedsl.solvers.deep.psro import League, Referee, headed
+from gamedsl.solvers.deep.training import Budget, Course, train
+from gamedsl.solvers.markov.errand import Errand
+
+ITERATIONS, LESSON_BATCHES = 12, 24
+FEWEST_LESSONS = 20  # under a time limit, a response takes no more of it than leaves room for about this many
+LOCAL_SHARE, LOCAL_ITERATIONS = 0.2, 3
+PATIENCE = 12
+CLOSE_ENOUGH = 1e-9
+
+
+def _learned(
+    method: str,
+    model: ScriptedModel,
+    effort: Effort,
+    *,
+    start: Any = (),
+    iterations: Any = None,
+    steps: Any = None,
+    horizon: Any = None,
+    discount: Any = None,
+    width: Any = None,
+    device: Any = None,
+    checkpoint: Any = None,
+) -> Result:
+    members, strategies = _founders(model, start)
+    match = replace(match_of(model, horizon, discount, width, device), recurrent=True, strategies=strategies)
+    require_finite(match)
+    require_choices(match)
+    iterations, steps = counted("iterations", iterations), counted("steps", steps)
+    timed = effort.time_limit is not None and iterations is None
+    seconds = effort.remaining() / FEWEST_LESSONS if timed else None
+    lesson = Budget(LESSON_BATCHES, seconds=seconds) if steps is None else Budget(steps=steps * len(members))
+    patience = PATIENCE if iterations is None else math.inf
+    league = League(
+        match, members, lesson, Referee(partial(_true_gap, match, effort), effort.tolerance_or(CLOSE_ENOUGH), patience)
+    )
+    kept = checkpoint_of(checkpoint, method, match, start=[[each["name"] for each in own] for own in members])
+    errand = Errand(effort, share=RIVALS_SHARE)
+    course = kept.resumed(league)
+    if course is None and method == "dedol" and match.modes:
+        rounds = min(LOCAL_ITERATIONS, math.ceil((iterations or ITERATIONS) / 4))
+        budget = Budget(rounds, seconds=LOCAL_SHARE * errand.remaining() / len(match.modes) if timed else None)
+        course = _local_modes(league, match, budget, kept, effort.seed, errand)
+    budget = Budget(seconds=errand.remaining()) if timed else Budget(iterations or ITERATIONS)
+    course = kept.trained(league, budget, effort.seed, errand, course)
+    mix = league.mix
+
+    def exploit(table: Sequence[Seat], searching: Effort) -> Mapping[int, Packed]:
+        responders = league.responders(mix, seed_for(effort))
+        budget = (
+            Budget(4 * LESSON_BATCHES, seconds=searching.remaining() if timed else None) if steps is None else lesson
+        )
+        return responders.policies() if train(responders, budget, seed_for(effort), searching).rounds else {}
+
+    policies = {player: packed_mixture(own, mix[player]) for player, own in enumerate(league.members)}
+    result = judged(match, league.table(mix), policies, course, exploit, effort)
+    _add_league(result, match, policies, course, len(match.modes) if method == "dedol" else None)
+    return result
+
+
+psro, dedol = partial(_learned, "psro"), partial(_learned, "dedol")
+
+
+def _founders(model: ScriptedModel, start: Any) -> tuple[list[list[Packed]], dict[str, Any]]:
+    """Each player's first policies, and the strategies among them. A player with none begins at random."""
+    players = players_of(model)
+    members: list[list[Packed]] = [[] for _ in players]
+    strategies: dict[str, Any] = {}
+    for thing in start if isinstance(start, list | tuple) else [start]:
+        policy = thing.objects.get("policy") if isinstance(thing, Result) else thing
+        if isinstance(thing, ScriptedModel) and thing.traits.kind == "strategy":
+            strategies[thing.title] = thing
+            joining = dict.fromkeys(seats_of(thing, model), packed_strategy(thing))
+        elif isinstance(thing, str) and thing == "random":
+            joining = dict.fromkeys(range(len(members)), RANDOM)
+        elif isinstance(policy, Policy) and all(isinstance(seat, PackedSeat) for seat in policy.seats.values()):
+            joining = {}
+            for player in seats_of(thing, model):
+                seat: Any = policy[players[player]].seats[players[player]]
+                joining[player] = seat.packed | {"name": f"earlier result {len(members[player]) + 1}"}
+                strategies |= seat.strategies
+        else:
+            shown = f"this result of `{thing.query}`" if isinstance(thing, Result) else f"`{label(thing)}`"
+            raise ModelError(f"`start` cannot take {shown}", hint='it takes strategies, learned networks and "random"')
+        for player, packed in joining.items():
+            members[player].append(packed)
+    return [own or [RANDOM] for own in members], strategies
+
+
+def _true_gap(match: ModelMatch, effort: Effort, seats: Sequence[Seat]) -> float | None:
+    truth = truth_of(match, seats, QUICK, Errand(effort, CLOSE_ENOUGH))
+    return None if truth is None else sum(truth.gains.values())
+
+
+@dataclass(frozen=True)
+class _LocalMode:
+    """A job. It gives each player's new policies that its equilibrium plays, and what they took to learn."""
+
+    match: ModelMatch
+    members: Sequence[Sequence[Packed]]
+    lesson: Budget
+    budget: Budget
+    kept: Checkpoint
+    seed: int
+    effort: Effort
+
+    def __call__(self) -> tuple[list[list[Packed]], Course]:
+        league = League(self.match, self.members, self.lesson)
+        course = self.kept.trained(league, self.budget, self.seed, self.effort, self.kept.resumed(league))
+        found = []
+        for own, given, weights in zip(league.members, self.members, league.mix):
+            played = [each for each, weight in zip(own[len(given) : -1], weights[len(given) :]) if weight]
+            found.append(played + own[len(given) :][-1:])
+        return found, course
+
+
+def _local_modes(
+    league: League, match: ModelMatch, budget: Budget, kept: Checkpoint, seed: int, effort: Effort
+) -> Course:
+    jobs = [
+        _LocalMode(
+            replace(match, mode=mode),
+            league.members,
+            league.lesson,
+            budget,
+            kept.part(f"mode{mode + 1}"),
+            seed + mode + 1,
+            headed(effort, name),
+        )
+        for mode, name in enumerate(match.modes)
+    ]
+    members, course = [list(own) for own in league.members], Course()
+    for mode, (found, local) in enumerate(run_jobs(jobs), 1):
+        for own, new in zip(members, found):
+            own += [each | {"name": f"{each['name']} of local mode {mode}"} for each in new]
+        course.steps, course.episodes = course.steps + local.steps, course.episodes + local.episodes
+    league.admit(members)
+    kept.keep(league, course)
+    for job in jobs:
+        job.kept.discard()
+    return course
+
+
+def _add_league(
+    result: Result, match: ModelMatch, policies: Mapping[int, Packed], course: Course, modes: int | None
+) -> None:
+    mixtures = {
+        match.players[player]: {each["name"]: chance for each, chance in zip(own["members"], own["chances"].tolist())}
+        for player, own in policies.items()
+    }
+    result.details |= {"iterations": course.rounds, "mixtures": mixtures}
+    local = f", after training in {modes} local modes" if modes else ""
+    result.notes.insert(
+        1, f"Each player added {course.rounds} best responses{local}, and draws one policy for a whole run."
+    )
+    if modes is not None:
+        result.details["local_modes"] = modes
+    rows = [(player, name, chance) for player, own in mixtures.items() for name, chance in own.items()]
+    payoffs = result.tables()
+    result.tables = lambda: [*payoffs, Table("Mixtures", ("player", "policy", "probability"), rows)]

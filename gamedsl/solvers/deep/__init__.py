@@ -1,0 +1,1 @@
+"""Learning with neural networks, on PyTorch."""

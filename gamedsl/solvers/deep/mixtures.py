@@ -1,0 +1,149 @@
+"""A lottery over seats, drawn once for each run."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gamedsl.diagnostics import TooBig
+from gamedsl.forms.dynamics import Seen, take
+from gamedsl.forms.sampling import draw
+from gamedsl.forms.seats import Branches, ListedSeat, Memory, Seat, View
+from gamedsl.solvers.deep.seats import NetworkSeat
+
+MEMBER = "member"
+
+
+class Mixture(ListedSeat):
+    """The members play in the world's own numbering. With `assigned`, each run's member is given, not drawn."""
+
+    def __init__(self, members: Sequence[Seat], weights: np.ndarray, assigned: np.ndarray | None = None) -> None:
+        self.members, self.weights, self.assigned = members, weights, assigned
+        self.reads_time = any(member.reads_time for member in members)
+        # A run has one member, so networks of one shape share the columns of their memories.
+        self._prefixes = [
+            f"network {seat.network.width} {seat.layout.recurrent} " if type(seat) is NetworkSeat else f"{number} "
+            for number, seat in enumerate(members)
+        ]
+
+    def start(self, view: View, rng: np.random.Generator) -> Memory:
+        member = draw(self.weights[None], rng.random(view.size)) if self.assigned is None else self.assigned
+        parts = []
+        for number in np.flatnonzero(self.weights).tolist():
+            rows = np.flatnonzero(member == number)
+            # A member with no runs still has its columns, so that all memories of this seat are alike.
+            own = self.members[number].start(view_rows(view, rows if len(rows) else np.zeros(1, int)), rng)
+            parts.append((number, rows, take(own, slice(len(rows)))))
+        return self._joined({MEMBER: member}, parts)
+
+    def act(self, memory: Memory, view: View, rng: np.random.Generator) -> np.ndarray:
+        return self._gathered(memory, view, lambda seat, own, part: seat.act(own, part, rng))
+
+    def observe(self, memory: Memory, actions: np.ndarray, view: View, rng: np.random.Generator) -> Memory:
+        parts = [
+            (number, rows, self.members[number].observe(own, actions[rows], view_rows(view, rows), rng))
+            for number, rows, own in self._split(memory)
+        ]
+        return self._joined(memory, parts)
+
+    def notice(self, memory: Memory, name: str, seen: Seen) -> Memory:
+        parts = [
+            (number, rows, self.members[number].notice(own, name, _seen_rows(seen, rows)))
+            for number, rows, own in self._split(memory)
+        ]
+        return self._joined(memory, parts)
+
+    def starts(self, view: View) -> Branches:
+        rows, played = np.arange(view.size), np.flatnonzero(self.weights).tolist()
+        parts = [(number, rows, _listed(self.members[number]).starts(view)) for number in played]
+        branches = self._branched({}, parts)
+        return replace(branches, chance=branches.chance * self.weights[branches.memory[MEMBER]])
+
+    def chances(self, memory: Memory, view: View) -> np.ndarray:
+        return self._gathered(memory, view, lambda seat, own, part: _listed(seat).chances(own, part))
+
+    def updates(self, memory: Memory, actions: np.ndarray, view: View) -> Branches:
+        parts = [
+            (number, rows, _listed(self.members[number]).updates(own, actions[rows], view_rows(view, rows)))
+            for number, rows, own in self._split(memory)
+        ]
+        return self._branched(memory, parts)
+
+    def describe(self, memory: Memory) -> list[str]:
+        return [f"policy {number + 1}" for number in memory[MEMBER].tolist()]
+
+    def _split(self, memory: Memory) -> Iterator[tuple[int, np.ndarray, Memory]]:
+        for number in np.flatnonzero(np.bincount(memory[MEMBER])).tolist():
+            rows, prefix = np.flatnonzero(memory[MEMBER] == number), self._prefixes[number]
+            yield (
+                number,
+                rows,
+                {name.removeprefix(prefix): c[rows] for name, c in memory.items() if name.startswith(prefix)},
+            )
+
+    def _gathered(self, memory: Memory, view: View, ask: Callable[[Seat, Memory, View], np.ndarray]) -> np.ndarray:
+        parts = [(rows, ask(self.members[at], own, view_rows(view, rows))) for at, rows, own in self._split(memory)]
+        whole = np.zeros((view.size, *parts[0][1].shape[1:]), np.result_type(*(part for _, part in parts)))
+        for rows, part in parts:
+            whole[rows] = part
+        return whole
+
+    def _joined(self, memory: Memory, parts: Sequence[tuple[int, np.ndarray, Memory]]) -> Memory:
+        fresh: Memory = {}
+        for number, rows, own in parts:
+            for name, column in own.items():
+                if (key := self._prefixes[number] + name) not in fresh:
+                    fresh[key] = np.zeros((len(memory[MEMBER]), *column.shape[1:]), column.dtype)
+                fresh[key][rows] = column
+        return memory | fresh
+
+    def _branched(self, memory: Memory, parts: Sequence[tuple[int, np.ndarray, Branches]]) -> Branches:
+        origin = np.concatenate([rows[own.origin] for _, rows, own in parts])
+        chance = np.concatenate([own.chance for *_, own in parts])
+        member = np.concatenate([np.full(len(own.origin), number) for number, _, own in parts])
+        placed = [(number, np.flatnonzero(member == number), own.memory) for number, _, own in parts]
+        order = np.argsort(origin, kind="stable")
+        return Branches(
+            origin[order], chance[order], take(self._joined(take(memory, origin) | {MEMBER: member}, placed), order)
+        )
+
+
+def mixed(members: Sequence[Seat], weights: np.ndarray) -> Seat:
+    played = np.flatnonzero(weights)
+    return members[played[0]] if len(played) == 1 else Mixture([members[at] for at in played], weights[played])
+
+
+def with_stand_ins(seats: Sequence[Seat], stand_ins: Mapping[int, Seat], runs: int) -> list[Seat]:
+    """For one batch, with a block of `runs` for each stand-in, in which it alone replaces its player's seat."""
+    block, table = np.repeat(list(stand_ins), runs), list(seats)
+    for player, seat in stand_ins.items():
+        alone = len(stand_ins) == 1
+        table[player] = seat if alone else Mixture([seats[player], seat], np.ones(2), (block == player).astype(int))
+    return table
+
+
+def view_rows(view: View, rows: np.ndarray) -> View:
+    return replace(
+        view,
+        size=len(rows),
+        legal=None if view.legal is None else _rows(view.legal, rows) if len(view.legal) > 1 else view.legal,
+        columns={name: _rows(column, rows) for name, column in view.columns.items()},
+        seen={name: _seen_rows(seen, rows) for name, seen in view.seen.items()},
+        signal=None if view.signal is None else view.signal[rows],
+        times=None if view.times is None else view.times[rows],
+    )
+
+
+def _seen_rows(seen: Seen, rows: np.ndarray) -> Seen:
+    return Seen(_rows(seen.present, rows), tuple(_rows(column, rows) for column in seen.columns))
+
+
+def _rows(column: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """A column of one row stands for all."""
+    return column[rows if len(column) > 1 else np.zeros_like(rows)]
+
+
+def _listed(seat: Seat) -> ListedSeat:
+    if not isinstance(seat, ListedSeat):
+        raise TooBig("one of the mixed policies can be sampled but not listed")
+    return seat
