@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gamedsl.diagnostics import TooBig
 from gamedsl.executor.actions import Actions, box
 from gamedsl.executor.frame import filled
 from gamedsl.executor.knowledge import Knowledge
@@ -22,8 +23,10 @@ from gamedsl.ir import conversion
 from gamedsl.ir.domains import Domain, Range
 from gamedsl.ir.keys import KeyTable, group
 from gamedsl.ir.models import Declared, Process
+from gamedsl.ir.statements import DrawReal, statements_in
 from gamedsl.lowering.trees import player_names
 
+START_PROBES = 2**14
 NO_STATE = "#"  # a column that keeps the count of rows where a model has no state variable
 
 
@@ -57,8 +60,18 @@ class ScriptDynamics:
         return self.states_of(self._begun(Paths({}, count, rng=rng)))
 
     def starts(self) -> tuple[States, np.ndarray]:
+        if (self.span or START_PROBES**2) >= START_PROBES**2 and not self._starts_repeat():
+            hint = "draw less at the start, or use a query that samples, such as `simulate` or `learn`"
+            raise TooBig("it can start in too many ways to list them", self.process.start.span, hint)
         ends = self._begun(Paths({}, 1))
         return self.states_of(ends), np.array(ends.chance)
+
+    def _starts_repeat(self) -> bool:
+        """Among ten million starts or fewer, so many draws all but surely meet one twice. Reals get their own error."""
+        if any(isinstance(statement, DrawReal) for statement in statements_in(self.process.start.body)):
+            return True
+        drawn = self.states_of(self._begun(Paths({}, START_PROBES, rng=np.random.default_rng(0))))
+        return len(group(list(drawn.values()))[1]) < START_PROBES
 
     def _begun(self, paths: Paths) -> Ends:
         ends = paths.run(self.process.start)
