@@ -48,8 +48,12 @@ def entry(leaf: np.ndarray, position: np.ndarray, rank: int) -> np.ndarray:
             picked = leaf.T.take(position * len(leaf) + np.arange(len(leaf)))
         else:
             picked = leaf[(*np.indices(batch, sparse=True), position)]
-    # Arrays store small integers narrow, and arithmetic needs them wide.
-    return picked.astype(np.int64) if rank == 1 and picked.dtype.kind == "i" and picked.itemsize < 4 else picked
+    return widened(picked) if rank == 1 else picked
+
+
+def widened(leaf: np.ndarray) -> np.ndarray:
+    """Arrays store small integers narrow, and arithmetic needs them wide."""
+    return leaf.astype(np.int64) if leaf.dtype.kind == "i" and leaf.itemsize < 4 else leaf
 
 
 def stack(rank: int, *entries: np.ndarray) -> np.ndarray:

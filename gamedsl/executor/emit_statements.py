@@ -12,6 +12,7 @@ import numpy as np
 from gamedsl.executor.emit_expressions import Emitter, flag_of
 from gamedsl.executor.liveness import Live, Liveness
 from gamedsl.executor.source import Compiled, Writer, joined
+from gamedsl.executor.spreading import spread_of
 from gamedsl.ir import statements as ir
 from gamedsl.ir.expressions import Expr, Loop, Read, Variable, expressions_in, walk
 from gamedsl.ir.models import Script
@@ -34,13 +35,14 @@ class Routine:
     assignments: tuple[ir.Assign, ...]  # of watched variables; the column `setter_of` one holds positions in this
 
 
-_routines: tuple[WeakKeyDictionary[Script, Routine], ...] = (WeakKeyDictionary(), WeakKeyDictionary())
+_routines: WeakKeyDictionary[Script, dict[tuple[bool, bool], Routine]] = WeakKeyDictionary()
 
 
-def routine(script: Script, exact: bool = False) -> Routine:
-    if script not in _routines[exact]:
-        _routines[exact][script] = _ScriptEmitter(script, exact).routine()
-    return _routines[exact][script]
+def routine(script: Script, exact: bool = False, sampled: bool = False) -> Routine:
+    own = _routines.setdefault(script, {})
+    if (exact, sampled) not in own:
+        own[exact, sampled] = _ScriptEmitter(script, exact, sampled).routine()
+    return own[exact, sampled]
 
 
 def setter_of(variable: Variable) -> str:
@@ -60,8 +62,8 @@ def storage(of: Type, in_array: bool = False) -> list[type | None]:
 
 
 class _ScriptEmitter:
-    def __init__(self, script: Script, exact: bool) -> None:
-        self.script, self.exact = script, exact
+    def __init__(self, script: Script, exact: bool, sampled: bool) -> None:
+        self.script, self.exact, self.sampled = script, exact, sampled
         self.out = Writer()
         self.liveness = Liveness(script)
         self.statements = list(ir.statements_in(script.body))
@@ -192,6 +194,15 @@ class _ScriptEmitter:
         self.masks, self.mask = masks, outer
 
     def _for(self, statement: ir.For) -> None:
+        spread = spread_of(statement, self.liveness.after[statement]) if self.sampled else None
+        if (
+            spread
+            and self.flagged.isdisjoint(spread.inputs)
+            and {*self.flagged, *self.script.watched}.isdisjoint(spread.written)
+        ):
+            (rounds,) = self._values(spread.rounds)
+            self.out.line(f"paths.spread({self.out.constant(spread, 'loop')}, {self.mask!r}, {rounds})")
+            return
         loop, position = statement.loop, self.out.name("j")
         most = self._emitter(self.mask).count(loop)[1]
         site = self.out.constant(statement.span, "at")

@@ -6,7 +6,7 @@ A column has a row per path, or one row for all. Those whose names start with `@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -101,16 +101,20 @@ class Frame:
         if isinstance(rows, np.ndarray) and not len(rows):
             return
         for name, leaf in zip(names, [self._unshared(leaf) for leaf in leaves]):
-            column = self.columns[name]
-            if leaf.ndim > 1:
-                column, leaf = padded([column, leaf], leaf.ndim - 1)
-            size = self.size if varies else len(column)
-            dtype = object if leaf.dtype == object else column.dtype
-            if name not in self._owned or len(column) != size or column.dtype != dtype:
-                column = filled(column, size).astype(dtype, order=self.layout)
-                self._owned.add(name)
-            column[(rows, *at)] = leaf if test is None else picked(leaf, rows)
-            self.columns[name] = column
+            self.scatter(name, (rows, *at), leaf if test is None else picked(leaf, rows), varies)
+
+    def scatter(self, name: str, where: tuple[Any, ...], values: np.ndarray, varies: bool = True) -> None:
+        """Changes entries of a column in place, once it is this frame's own."""
+        column = self.columns[name]
+        if values.ndim > 1:
+            column, values = padded([column, values], values.ndim - 1)
+        size = self.size if varies else len(column)
+        dtype = object if values.dtype == object else column.dtype
+        if name not in self._owned or len(column) != size or column.dtype != dtype:
+            column = filled(column, size).astype(dtype, order=self.layout)
+            self._owned.add(name)
+        column[where] = values
+        self.columns[name] = column
 
     def accumulate(self, name: str, combine: np.ufunc, amount: np.ndarray, test: np.ndarray | None) -> None:
         """Combines a column of numbers with an amount, where `test` holds."""

@@ -9,7 +9,8 @@ Live = frozenset[Variable]
 
 def reads(statement: ir.Statement) -> Live:
     """What a statement itself reads, leaving out the blocks inside it."""
-    return frozenset().union(*(node.free for node in expressions_in(statement)))
+    loop = getattr(statement, "loop", None)
+    return frozenset().union(*(node.free for node in expressions_in(statement))) - {loop and loop.position}
 
 
 class Liveness:

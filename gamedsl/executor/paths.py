@@ -11,11 +11,13 @@ import numpy as np
 
 from gamedsl.diagnostics import ModelError, Span, TooBig
 from gamedsl.diagnostics.limits import WHILE_FORKS, WHILE_ROUNDS, require_memory
+from gamedsl.executor.batches import widened
 from gamedsl.executor.emit_expressions import columns_of
 from gamedsl.executor.emit_statements import Site, routine
 from gamedsl.executor.faults import Fault, complaint, require
 from gamedsl.executor.frame import Frame, Selection, chained, filled, picked
 from gamedsl.executor.offers import Offer, chances, lifted
+from gamedsl.executor.spreading import Spread
 from gamedsl.ir.expressions import Variable
 from gamedsl.ir.keys import group
 from gamedsl.ir.models import Script
@@ -107,7 +109,7 @@ class Paths(Frame):
 
     def play(self, script: Script) -> None:
         """Runs a script on the paths that have not stopped."""
-        compiled = routine(script, self.exact)
+        compiled = routine(script, self.exact, self.rng is not None)
         self.columns.blanks = {**self.columns.blanks, **compiled.blanks}
         self._results = [name for variable in script.results for name in variable.columns]
         try:
@@ -154,6 +156,27 @@ class Paths(Frame):
         if count > SCRIPT_LOOP_STEPS:
             raise ModelError(f"this loop would run {count:.3g} times", span, "use a comprehension, or a smaller set")
         return iter(np.arange(count)[:, None])
+
+    def spread(self, loop: Spread, mask: str | None, rounds: Leaves | None) -> None:
+        """Runs all the rounds of a loop that do anything, each as a row."""
+        active, test = np.ones((1, loop.count), bool) if rounds is None else rounds[0], self.test(mask)
+        active = filled(active if test is None else active & test[:, None], self.size)
+        at, rows = np.divmod(np.flatnonzero(active.T), self.size)
+        if not len(rows):
+            return
+        columns = {name: picked(self.columns[name], rows) for each in loop.inputs for name in each.columns}
+        for array, entry in loop.entries.items():
+            for name, own in zip(array.columns, entry.columns):
+                column = self.columns[name]
+                columns[own] = widened(column[rows if len(column) > 1 else 0, at])
+        with self._on(rows):
+            ends = Paths(columns | {loop.position.name: at}, len(rows), self.players, self.rng).run(loop.round)
+        for array in loop.written:
+            for name, leaf in zip(array.columns, ends.of(loop.entries[array])):
+                self.scatter(name, (rows, at), leaf)
+        for player, paid in enumerate(ends.rewards.T):
+            if paid.any():
+                self.accumulate(f"@reward {player}", np.add, np.bincount(rows, paid * self.scale, self.size), None)
 
     def rounds(self, span: Span | None) -> Iterator[int]:
         forks = self.forks

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import gamedsl
-from gamedsl.executor import batches, paths
+from gamedsl.executor import batches, paths, spreading
+from gamedsl.executor.emit_statements import routine
 from gamedsl.executor.trees import MergingTreePaths
 from gamedsl.lowering.trees import assembled
 from tests.compiler import interpreter
@@ -18,6 +19,7 @@ START = {"x": 1, "y": 2, "z": 0, "a": {1: 3, 2: 0, 3: 1}, "t": (1, 2)}
 
 @pytest.fixture(autouse=True, params=["whole", "chunked"])
 def batch_sizes(request, monkeypatch):
+    monkeypatch.setattr(spreading, "FEWEST_ROUNDS", 1)
     if request.param == "chunked":
         monkeypatch.setattr(batches, "CHUNK_CELLS", 2)
         monkeypatch.setattr(batches, "PAIRWISE_WIDTH", 1)
@@ -153,3 +155,39 @@ def sampled_steps_agree(simulator, wanted, runs=1000):
     chances = {(start, *end): p / 2 for start, table in wanted.items() for end, p in table["0"][0].items()}
     assert counts.keys() <= chances.keys()
     assert all(abs(counts[key] - runs * p) <= 5 * np.sqrt(runs * p) + 2 for key, p in chances.items())
+
+
+@pytest.mark.parametrize(
+    ("body", "spreads"),
+    [
+        (
+            [
+                "if on[c]:",
+                "    hit ~ bernoulli(c / 10)",
+                "    if hit:",
+                "        on[c] = false",
+                "        reward c + x",
+            ],
+            True,
+        ),
+        (["if on[c] and c != x: on[c] ~ bernoulli(0.5)", "else: reward on[c]"], True),
+        (["hit ~ bernoulli(0.5)", "on[c] = hit and (c == 1 or on[c - 1])"], False),
+        (["if sum(on) > 4: on[c] ~ bernoulli(0.5)"], False),
+        (["hit ~ bernoulli(0.5)", "if hit: x = c % 3"], False),
+    ],
+)
+def test_independent_rounds_of_a_loop_are_sampled_at_once(body, spreads):
+    head = (
+        "mdp M:\n    state on[1..6] in bool = [c != 2 for c in 1..6]\n    state x in 0..2 ~ uniform(0..2)\n    step:\n"
+    )
+    model = gamedsl.parse(
+        head + "        if x > 0:\n            for c in 1..6:\n" + indent("\n".join(body), " " * 16)
+    ).M
+    assert ("paths.spread" in routine(model.ir().step, sampled=True).code.text) == spreads
+    world, rng, runs = model.simulator(), np.random.default_rng(0), 20_000
+    starts, chance = world.starts()
+    outcomes = world.expand(starts)
+    weights = chance[outcomes.origin] * outcomes.chance
+    step = world.step(world.start(runs, rng), [np.full(runs, -1)], rng)
+    assert step.states["on"].mean(axis=0) == pytest.approx(weights @ outcomes.step.states["on"], abs=0.02)
+    assert step.rewards.mean() == pytest.approx(weights @ outcomes.step.rewards[:, 0], abs=0.2)
