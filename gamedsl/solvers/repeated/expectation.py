@@ -17,7 +17,7 @@ WORTH_SCIPY = 1e7  # steps along entries
 def expected(
     payoffs: np.ndarray, lineups: Sequence[Lineup], matches: np.ndarray, length: Length, most_steps: float
 ) -> np.ndarray:
-    """(players, matches) of totals; NaN for a match whose chain has more than `most_steps` entries, or is too much work."""
+    """(players, matches) of totals; NaN where a chain has over `most_steps` entries, or is too much work."""
     chains, count = explore(lineups, matches, most_steps), matches.shape[1]
     sizes = np.bincount(chains.match, minlength=count)
     entries = np.bincount(chains.match[chains.origin], minlength=count)
