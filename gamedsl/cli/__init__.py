@@ -16,6 +16,9 @@ COMMANDS = {
     "solve": "answer a model's questions, with their proofs",
     "check": "find the mistakes in files, without solving",
     "compile": "write a model or its linear program for other tools",
+    "sweep": "ask one question over a grid of params, as a table and a plot",
+    "report": "write a model and its answers as one web page",
+    "examples": "list the shipped models, or copy one",
 }
 
 _EPILOG = """\
