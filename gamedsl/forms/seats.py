@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gamedsl.diagnostics import Span
+from gamedsl.diagnostics import Span, TooBig
 from gamedsl.forms.dynamics import ActionSpace, Seen, States, take
 from gamedsl.forms.labels import Labels
 from gamedsl.forms.markov import IDLE, MarkovModel, Percept
@@ -168,6 +168,12 @@ class StateSeat(ListedSeat):
         rows = self.table[time, view.state] if self.reads_time else self.table[view.state]
         rows[view.state == UNKNOWN] = 0 if self.mixed else IDLE
         return rows
+
+
+def require_independent(seats: Sequence[Seat | None]) -> None:
+    """A listing takes each seat's chances apart from the others'."""
+    if sum(isinstance(seat, Lottery) and seat.picks is not None for seat in seats) > 1:
+        raise TooBig("players who share a lottery can be sampled but not listed")
 
 
 class Lottery(ListedSeat):

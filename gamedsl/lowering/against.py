@@ -10,7 +10,7 @@ from gamedsl.diagnostics import TooBig
 from gamedsl.forms.dynamics import Outcomes, States, Step, size_of, take
 from gamedsl.forms.markov import IDLE, Factor, Percept
 from gamedsl.forms.seating import Seated, overwritten, step_rows
-from gamedsl.forms.seats import ListedSeat, Memory, Seat, View
+from gamedsl.forms.seats import ListedSeat, Memory, Seat, View, require_independent
 from gamedsl.ir.keys import KeyTable, group, words_of
 
 OWN = "#seat"  # starts the names of the columns that are added here
@@ -86,6 +86,7 @@ class Against:
         return self._own_step(step, after)
 
     def starts(self) -> tuple[States, np.ndarray]:
+        require_independent([other.seat for other in self.others])
         states, chance = self.world.starts()
         states = self._clocked(states, len(chance))
         for other in self.others:

@@ -14,7 +14,7 @@ from gamedsl.executor.paths import Options
 from gamedsl.executor.trees import TreePaths, unlistable
 from gamedsl.forms.dynamics import ActionSpace
 from gamedsl.forms.seating import points_of
-from gamedsl.forms.seats import ListedSeat, Seat, View
+from gamedsl.forms.seats import ListedSeat, Seat, View, require_independent
 from gamedsl.forms.tree import GameTree
 from gamedsl.ir.conversion import convert, spread
 from gamedsl.ir.models import Game
@@ -41,6 +41,8 @@ def induced_tree(
     paths.grid, paths.rng = grid, rng
     if rng:
         paths.branch(np.zeros(samples, np.int64), np.full(samples, 1 / samples))
+    else:
+        require_independent(seats)
     opening = View(samples, 0, ActionSpace(()), signal=rng.random(samples) if rng else None)
     for player, seat in enumerate(seats):
         if seat is None:

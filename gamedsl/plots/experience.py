@@ -61,7 +61,7 @@ def draw_beliefs(title: str, beliefs: Sequence[Mapping[str, Mapping[str, float]]
         if name in reals:
             _band(axes, history)
         else:
-            values = dict.fromkeys(value for chances in history for value in chances)
+            values = dict.fromkeys(value for chances in history for value in chances if chances[value])
             draw_chances(axes, {value: [chances.get(value, 0) for chances in history] for value in values})
         axes.set_title(shortened(name))
     if flags:

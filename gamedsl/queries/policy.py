@@ -13,7 +13,9 @@ import numpy as np
 from gamedsl.diagnostics import ModelError, did_you_mean, listing
 from gamedsl.forms.dynamics import ActionSpace
 from gamedsl.forms.markov import IDLE, percept_label
+from gamedsl.forms.sampling import draw
 from gamedsl.forms.seats import Memory, Seat, View
+from gamedsl.forms.situations import Situations
 from gamedsl.ir.values import label
 from gamedsl.queries.experience.evidence import fits, states_matching
 
@@ -61,6 +63,8 @@ class Policy:
     def act(self, state: Any = None, /, **variables: Any) -> str | None:
         """The next action, as the model writes it, or None where it is not this player's turn."""
         seat, given = self._seat, variables or state
+        if isinstance(seat, Situations):
+            return self._in_situation(seat, label(given))
         if self._time is None:
             self._begin(given)
         elif given is not None and seat.percepts is not None:
@@ -78,6 +82,8 @@ class Policy:
     def observe(self, observation: Any = None, /, **named: Any) -> None:
         """What the player observed after its action or, where it sees the state, the new state."""
         seat, given = self._seat, named or observation
+        if isinstance(seat, Situations):
+            raise ModelError("this policy plays by what its player knows", hint="give that situation to `act`")
         if self._time is None or self._action is None:
             raise ModelError("`observe` tells what came of an action", hint="call `act` first")
         view = replace(self._view, time=self._time + 1)
@@ -126,6 +132,14 @@ class Policy:
     def _random(self) -> np.random.Generator:
         self._rng = self._rng or np.random.default_rng()
         return self._rng
+
+    def _in_situation(self, seat: Situations, name: str) -> str:
+        if name not in seat.plays:
+            raise ModelError(
+                f"this policy has no situation `{name}`", hint=did_you_mean(name, seat.plays, "situations")
+            )
+        play = seat.plays[name]
+        return list(play)[draw(np.array([list(play.values())]), self._random.random(1))[0]]
 
     def _begin(self, state: Any) -> None:
         seat = self._seat

@@ -50,6 +50,15 @@ def test_nothing_gains_on_an_equilibrium():
         assert gamedsl.plan(model, against=[solved, None]).value == pytest.approx(-solved.value, abs=1e-5)
 
 
+def test_an_equilibrium_of_hidden_steps_plays_in_the_model():
+    patrol = gamedsl.parse(PATROL.replace("horizon 4", "horizon 2")).Patrol
+    solved = gamedsl.nash(patrol)
+    assert agrees(gamedsl.simulate(patrol, solved, seed=1), solved.value)
+    assert gamedsl.plan(patrol, against=[solved, None]).value == pytest.approx(-solved.value, abs=1e-6)
+    with pytest.raises(ModelError, match="has no situation"):
+        gamedsl.simulate(patrol, solved, horizon=3)
+
+
 def test_a_matrix_from_arrays():
     reply = gamedsl.plan(gamedsl.game([[4, 0], [1, 2]]), against=[None, "random"])
     assert reply.value == pytest.approx(2)
@@ -59,6 +68,7 @@ def test_the_best_response_in_a_tree_earns_its_value():
     file = gamedsl.parse(POKER)
     reply = gamedsl.plan(file.Kuhn, against=[None, file.Moody])
     assert reply.value == pytest.approx(7 / 60)
+    assert reply.policy.act("card=1: move") == "bet"
     assert agrees(gamedsl.simulate(file.Kuhn, [reply, file.Moody], runs=40_000, seed=1), reply.value)
 
 

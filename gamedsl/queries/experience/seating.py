@@ -116,7 +116,17 @@ def script_seat(
         from gamedsl.queries.deep.packing import seated
 
         return seated(seat, model, player)
-    return seat
+    return (
+        _story_seat(seat, model, player, horizon) if isinstance(seat, Situations) and model.traits.has_state else seat
+    )
+
+
+def _story_seat(strategy: Situations, model: Any, player: int, horizon: int | None) -> Seat:
+    from gamedsl.lowering.stories import StorySeat
+
+    if isinstance(model, FormModel) or not (observations := model.markov(horizon).observations):
+        raise ModelError(f"a strategy of a game tree cannot play in {model.name}", model.span)
+    return StorySeat(strategy, model.process(), player, observations.percepts[player])
 
 
 def _seat(thing: Any, model: Model, player: int, effort: Effort | None, horizon: int | None) -> Seat:

@@ -23,6 +23,7 @@ from gamedsl.solvers.experience.search_tree import FINISHED, TOTAL, Flights, Tre
 MOST_IN_FLIGHT = 8192
 SIMULATIONS_PER_FLIGHT = 32  # fewer would leave too little to learn from before the last ones start
 FIRST_FLIGHTS = 256
+FEWEST = 2048  # simulations, which are done even if time has run out
 STEPS_PER_CALL = 2**17
 EXPLORATION_SHARE = 0.1  # of the largest reward
 
@@ -87,7 +88,7 @@ class Search:
     def _in_turn(self, job: _Job) -> int:
         simulate = kernels.simulate_on_tables.sized(30.0 * job.simulations * job.depth)
         done, largest, most = 0, self._largest, max(1, STEPS_PER_CALL // job.depth)
-        while done < job.simulations and not (done >= job.roots and job.expired()):
+        while done < job.simulations and not (done >= FEWEST and job.expired()):
             # The bonus follows the rewards that turn up, so the first calls are short.
             roots = (
                 np.arange(done, min(job.simulations, done + min(most, max(done, FIRST_FLIGHTS * job.roots))))
@@ -131,7 +132,7 @@ class Search:
             percepts = self._perceive(step) if self._perceive else np.asarray(step.percepts)[:, 0]
             over = advance(tree, flights, actions, rewards, stopped, percepts.astype(np.int64), self._discount)
             done, largest, states = done + len(over), max(largest, float(abs(rewards).max())), step.states
-            if done >= roots and job.expired():
+            if done >= FEWEST and job.expired():
                 break
             if not len(over):
                 continue
