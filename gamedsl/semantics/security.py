@@ -127,7 +127,8 @@ def _require_one_kind_of_deployment(context: Context) -> None:
     definition = context.definition
     resources, decisions = definition.only("resources"), definition.of_kind("decide")
     if resources and (others := decisions + definition.of_kind("coverage", "always")):
-        if len(definition.bases) == 1 or not definition.only("coverage"):
+        coverage, place = definition.only("coverage"), definition.members.index
+        if len(definition.bases) == 1 or not coverage or place(resources) > place(coverage):
             hint = (
                 "for rules of your own, write `decide post[S] in bool`, `always sum(post) <= n` and `coverage post[t]`"
             )
