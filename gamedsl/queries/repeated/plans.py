@@ -1,7 +1,7 @@
 """`evolve` of an MDP: a sequence of moves, or else a policy."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ from gamedsl.diagnostics import ModelError
 from gamedsl.effort import Effort
 from gamedsl.executor import evaluate
 from gamedsl.forms.controller import Controller
-from gamedsl.forms.dynamics import States, take
+from gamedsl.forms.dynamics import Simulator, States, take
 from gamedsl.forms.labels import picked
 from gamedsl.ir.types import Number
 from gamedsl.lowering.dynamics import ScriptDynamics
+from gamedsl.parallel import run_jobs
 from gamedsl.queries.arguments import number, position, whole
 from gamedsl.queries.experience.seating import world_of
 from gamedsl.queries.model import Model
@@ -35,6 +36,29 @@ FINAL_RUNS = 4000
 PROBES, REPLAYS = 32, 16
 
 
+@dataclass(eq=False)
+class Portable:
+    """A plan's fitness that can be sent to a worker, which compiles the model for itself."""
+
+    model: Model
+    fitness: Any
+    plans: PlanFitness
+
+    def __call__(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        return self.plans(rows, rng)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _portable, (self.model, self.fitness, self.plans.horizon, self.plans.discount, self.plans.runs)
+
+
+def _portable(model: Model, fitness: Any, horizon: int, discount: float, runs: int) -> Portable:
+    return Portable(model, fitness, PlanFitness(_world(model), horizon, discount, _judge(model, fitness), runs))
+
+
+def _world(model: Model) -> Simulator:
+    return ScriptDynamics(model.process(), records=False) if isinstance(model, ScriptedModel) else world_of(model)
+
+
 def one_player(
     model: Model,
     effort: Effort,
@@ -50,12 +74,12 @@ def one_player(
         if fitness is not None or runs is not None:
             raise ModelError("`fitness` and `runs` are for a plan; a policy is scored by its exact reward")
         return policy(model, effort, horizon, discount, given)
-    world = ScriptDynamics(model.process(), records=False) if isinstance(model, ScriptedModel) else world_of(model)
+    world = _world(model)
     if world.actions[0].low is not None or not len(world.actions[0].labels):
         raise ModelError(f"`evolve` needs a finite choice of actions, which {model.name} does not have", model.span)
     moves = (world.horizon or HORIZON) if horizon is None else whole("horizon", horizon, 1, 10**5)
     weight = world.discount if discount is None else number("discount", discount, 0, 1)
-    plans = PlanFitness(world, moves, weight, None if fitness is None else _judge(model, fitness))
+    plans = PlanFitness(world, moves, weight, _judge(model, fitness))
     draws = _draws(replace(plans, judge=None), effort.rng)
     if (
         genome is None
@@ -65,7 +89,7 @@ def one_player(
     ):
         return policy(model, effort, horizon, discount, given)
     plans = replace(plans, runs=(RUNS if draws else 1) if runs is None else whole("runs", runs, 1, 10**5))
-    return _plan(model, plans, draws, given, effort)
+    return _plan(Portable(model, fitness, plans), draws, given, effort)
 
 
 def _draws(plans: PlanFitness, rng: np.random.Generator) -> bool:
@@ -75,7 +99,9 @@ def _draws(plans: PlanFitness, rng: np.random.Generator) -> bool:
     return any((end != end[:, :1]).any() for end in ends)
 
 
-def _judge(model: Model, fitness: Any) -> Callable[[States, int], np.ndarray]:
+def _judge(model: Model, fitness: Any) -> Callable[[States, int], np.ndarray] | None:
+    if fitness is None:
+        return None
     if not isinstance(model, ScriptedModel) or not isinstance(fitness, str):
         raise ModelError(
             "`fitness` must be an expression of the state", hint='in Python write it as text: "-distance()"'
@@ -91,13 +117,15 @@ def _judge(model: Model, fitness: Any) -> Callable[[States, int], np.ndarray]:
     return judge
 
 
-def _plan(model: Model, plans: PlanFitness, draws: bool, given: dict[str, Any], effort: Effort) -> Result:
+def _plan(fitness: Portable, draws: bool, given: dict[str, Any], effort: Effort) -> Result:
+    model, plans = fitness.model, fitness.plans
+
     def stops(genes: np.ndarray) -> bool:
         return bool(plans.play(genes[None], effort.rng).stopped[0])
 
     breeding = breeding_of(replace(PLANS, population=100, generations=60) if draws else PLANS, given)
     early = plans.judge is not None and not draws and "generations" not in given
-    outcome = breed(plans.genome, plans, breeding, effort.open_ended(), relative=draws, enough=stops if early else None)
+    outcome = breed(plans.genome, fitness, breeding, effort.open_ended(), run_jobs, draws, stops if early else None)
     genes = outcome.best.genes if draws else plans.trimmed(outcome.best.genes, effort.rng)
     played = plans.play(np.tile(genes, (FINAL_RUNS if draws else 1, 1)), effort.rng)
     scores, world = plans.scores(played), plans.world

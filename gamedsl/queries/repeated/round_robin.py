@@ -99,7 +99,7 @@ def _fixtures(fits: np.ndarray, mirrored: bool) -> tuple[np.ndarray, np.ndarray,
     ]
     seat, own, other = np.array(rows, int).reshape(-1, 3).T
     credited = seats[:, None] == seat
-    return np.where(credited, own, other), credited, np.broadcast_to(other, credited.shape)
+    return np.array(np.where(credited, own, other)), credited, np.broadcast_to(other, credited.shape)
 
 
 def _play_machines(
