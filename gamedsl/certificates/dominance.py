@@ -4,7 +4,7 @@ from itertools import groupby
 
 import numpy as np
 
-from gamedsl.forms.elimination import Elimination, facing
+from gamedsl.forms.elimination import Elimination, facing, margins_over, noise_of
 
 SLACK = 1e-9
 
@@ -14,9 +14,11 @@ def elimination_holds(payoffs: np.ndarray, record: Elimination, weak: bool, mixe
     for _, group in groupby(record.removals, lambda removal: removal.round):
         removals = list(group)
         tables = [facing(payoffs, player, alive) for player in range(len(alive))]
+        noises = list(map(noise_of, tables))
         for removal in removals:
             table, actions = tables[removal.player], alive[removal.player]
-            margins = table[np.searchsorted(actions, list(removal.by))] - table[actions == removal.action]
+            rows = table[np.searchsorted(actions, list(removal.by))]
+            margins = margins_over(rows, table[actions == removal.action], noises[removal.player])
             if not _dominates(np.array(list(removal.by.values())), margins, weak):
                 return False
         alive = [np.setdiff1d(own, [r.action for r in removals if r.player == p]) for p, own in enumerate(alive)]
@@ -25,8 +27,9 @@ def elimination_holds(payoffs: np.ndarray, record: Elimination, weak: bool, mixe
     last = alive if iterated else everyone
     for player, survivors in enumerate(alive):
         table = facing(payoffs, player, last)
+        noise = noise_of(table)
         for action in survivors.tolist():
-            margins = table - table[last[player] == action]
+            margins = margins_over(table, table[last[player] == action], noise)
             if not _undominated(margins, record.beliefs.get((player, action)), weak, mixed):
                 return False
     return True

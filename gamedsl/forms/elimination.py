@@ -1,8 +1,11 @@
 """The record of an iterated elimination of dominated actions."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+
+NOISE = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -10,7 +13,7 @@ class Removal:
     round: int
     player: int
     action: int
-    by: dict[int, object]  # the chance of each action in the strategy that dominates it
+    by: dict[int, Any]  # the chance of each action in the strategy that dominates it
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,3 +30,16 @@ def facing(payoffs: np.ndarray, player: int, alive: list[np.ndarray]) -> np.ndar
     """The player's payoffs by its own living action and the others' living profile."""
     table = np.moveaxis(payoffs[player][np.ix_(*alive)], player, 0)
     return table.reshape(len(table), -1)
+
+
+def noise_of(table: np.ndarray) -> Any:
+    """For each column, the largest difference that rounding could have made of a tie."""
+    return 0 if table.dtype == object else NOISE * abs(table).max(axis=0)
+
+
+def margins_over(rows: np.ndarray, own: np.ndarray, noise: Any) -> np.ndarray:
+    """What each row gains on `own`."""
+    margins = rows - own
+    if margins.dtype != object:
+        margins[abs(margins) <= noise] = 0
+    return margins

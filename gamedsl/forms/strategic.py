@@ -163,7 +163,7 @@ class MatrixGame(Strategic):
         """The player's payoffs, flat, averaged over the actions of all but these two."""
         table, after = self.outcomes[player], 1
         for third in range(self.players - 1, -1, -1):
-            actions = self.payoffs.shape[1 + third]
+            actions = self.spaces[third].count - 1
             if third in (player, other):
                 after *= actions
             elif after == 1:

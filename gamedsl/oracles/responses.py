@@ -72,7 +72,7 @@ class Regrets:
 def best_reply(space: Treeplex, gradient: np.ndarray) -> Response:
     worth = gradient.copy()
     if len(space.size) == 1:
-        actions = gradient[1:].argmax(keepdims=True)
+        actions = gradient[1:].argmax(axis=0, keepdims=True)
         worth[0] += gradient[1 + actions[0]]
         return Response(worth, actions, space)
     actions = np.zeros(len(space.size), np.int64)

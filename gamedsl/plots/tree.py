@@ -27,10 +27,13 @@ def draw_tree(tree: GameTree, profile: Profile | None = None) -> Any:
     for infoset, player in enumerate(tree.infosets.player.tolist()):
         nodes = np.flatnonzero(tree.infoset == infoset)
         points, color = sorted(zip(y[nodes], x[nodes])), COLORS[player % len(COLORS)]
-        axes.plot(x[nodes], y[nodes], "o", color=color, markersize=7, zorder=3)
+        axes.plot(x[nodes], y[nodes], "o", color=color, markersize=10, zorder=3)
+        for row, column in points * (len(points) > 1):
+            number = str(1 + int((tree.infosets.player[:infoset] == player).sum()))
+            axes.text(column, row, number, color="white", fontsize=6.5, ha="center", va="center_baseline", zorder=4)
         for (y0, x0), (y1, x1) in pairwise(points):
             bend = f"arc3,rad={0.25 * (1 + infoset % 3 / 2) / max(1, (y1 - y0) / 4)}"
-            style = {"arrowstyle": "-", "linestyle": (0, (3, 2)), "color": color, "alpha": 0.7}
+            style: Any = {"arrowstyle": "-", "linestyle": (0, (3, 2)), "color": color, "alpha": 0.7}
             axes.add_patch(FancyArrowPatch((x0, y0), (x1, y1), connectionstyle=bend, **style))
     axes.plot(x[tree.infoset == CHANCE], y[tree.infoset == CHANCE], "s", color=GREY, markersize=6, zorder=3)
     for leaf, payoffs in zip(tree.leaves, tree.payoffs.T.astype(float)):
@@ -57,7 +60,11 @@ def _draw_edge(axes: Any, tree: GameTree, node: int, x: np.ndarray, y: np.ndarra
     above, move = int(tree.parent[node]), int(tree.move[node])
     infoset = int(tree.infoset[above])
     if infoset == CHANCE:
-        text, color, width = f"{shortened(tree.outcomes[move][1])} ({chance:.3g})", GREY, 1.0
+        text, color, width = (
+            f"{shortened('='.join(tree.outcomes[move]).removeprefix('chance='))} ({chance:.3g})",
+            GREY,
+            1.0,
+        )
     else:
         color = COLORS[tree.infosets.player[infoset] % len(COLORS)]
         text = shortened(tree.infosets.actions[infoset][move]) + f" ({chance:.3g})" * bool(0 < chance < 1)
@@ -74,5 +81,5 @@ def _add_legend(figure: Any, tree: GameTree) -> None:
     if (tree.infoset == CHANCE).any():
         keys, names = [*keys, Line2D([], [], marker="s", color=GREY)], [*names, "chance"]
     if (tree.infoset >= 0).sum() > len(tree.infosets.size):
-        keys, names = [*keys, Line2D([], [], linestyle="--", color=GREY)], [*names, "cannot be told apart"]
+        keys, names = [*keys, Line2D([], [], linestyle="--", color=GREY)], [*names, "an information set, numbered"]
     figure.legend(keys, names, loc="outside upper center", ncols=min(len(names), 5), frameon=False)

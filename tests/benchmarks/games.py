@@ -126,7 +126,7 @@ def many_players(actions, players, method, target):
         ours.append(seconds)
         theirs.append(capped(lambda game=game: solve(game)))
         agree &= largest_gain(tables, result.profiles[0]) < 1e-7
-    note = f"median of 9 seeds, the peer stopped at 2 s; the means are {statistics.mean(ours):.2g} s and {statistics.mean(theirs):.2g} s"
+    note = f"median of 9 seeds, the peer stopped at 2 s; means {np.mean(ours):.2g} s and {np.mean(theirs):.2g} s"
     return Row(statistics.median(ours), statistics.median(theirs), f"pygambit {method}", target, agree, note)
 
 

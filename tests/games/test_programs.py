@@ -192,3 +192,15 @@ def test_no_prices_bound_a_leader_below_its_value():
     for _ in range(50):
         prices = (rng.normal(size=(4, 4)) + np.eye(4) * 9, rng.normal(size=4), rng.integers(4, size=4))
         assert commitment_bound(payoffs.astype(float), *prices) >= brute.leader_value(payoffs) - 1e-6
+
+
+def test_screening_replies_changes_no_value(monkeypatch):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        first = rng.integers(0, 9, (10, 12))
+        model = gamedsl.game(first, rng.integers(0, 3, first.shape) - first)
+        plain = gamedsl.stackelberg(model)
+        with monkeypatch.context() as patch:
+            patch.setattr("gamedsl.solvers.games.multiple_lps.SCREENED", range(10**6))
+            screened = gamedsl.stackelberg(model)
+        assert (screened.status, screened.value) == ("optimal", pytest.approx(plain.value))

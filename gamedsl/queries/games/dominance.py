@@ -14,18 +14,12 @@ from gamedsl.queries.model import Model
 from gamedsl.queries.result import Result, Table
 from gamedsl.solvers.games.dominance import eliminate
 
-# Ties decide dominance, so a game of up to this many cells is taken in rationals.
-RATIONAL_CELLS = 10_000
-
 
 def dominance(
     model: Model, effort: Effort, *, weak: bool = False, mixed: bool = True, iterated: bool = True, **unrolling: Any
 ) -> Result:
     rules = (flag("weak", weak), flag("mixed", mixed), flag("iterated", iterated))
-    subject = Subject(model, **unrolling)
-    form = subject.floats.normal
-    if form.payoffs[0].size <= RATIONAL_CELLS:
-        form = subject.rational.normal
+    form = Subject(model, **unrolling).safest().normal
     record = eliminate(form.payoffs, effort, *rules)
     proven = record.finished and elimination_holds(form.payoffs, record, *rules)
     survivors = {name: picked(own, alive) for name, own, alive in zip(form.players, form.actions, record.survivors)}

@@ -67,7 +67,8 @@ def _traced(
     traced = (
         np.linspace(0, steps, PATH_POINTS + 1).astype(int).tolist() if game.sequences <= MOST_TRACED_SEQUENCES else []
     )
-    history, path = [], []
+    history: list[tuple[int, float]] = []
+    path: list[tuple[int, Profile]] = []
     for stop in sorted({*measured, *traced}):
         while learners.steps < stop and not effort.expired():
             learners.advance(stop - learners.steps, planned=steps - stop if len(path) == 1 else 0)

@@ -73,7 +73,7 @@ def strategy_table(
         return mixture_table(title, menus(form, player)[1][0], behaviour, exact)
     reached = np.flatnonzero(whole | (space.plan((behaviour != 0).astype(int))[space.parent] > 0))
 
-    def rows(positions: np.ndarray) -> list[tuple[str, str]]:
+    def rows(positions: np.ndarray) -> list[Sequence[Any]]:
         chosen = reached[positions]
         parts = zip(*menus(form, player, chosen), space.first[chosen] - 1)
         return [(name, mixture_text(own, behaviour[at : at + len(own)], exact)) for name, own, at in parts]

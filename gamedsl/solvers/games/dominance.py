@@ -6,7 +6,7 @@ from itertools import count
 import numpy as np
 
 from gamedsl.effort import Effort
-from gamedsl.forms.elimination import Elimination, Removal, facing
+from gamedsl.forms.elimination import Elimination, Removal, facing, margins_over, noise_of
 from gamedsl.solvers.games.lottery import LotteryProgram
 from gamedsl.solvers.games.matrix import solve_matrix_game
 
@@ -41,14 +41,15 @@ def eliminate(payoffs: np.ndarray, effort: Effort, weak: bool, mixed: bool, iter
 
 def _verdicts(table: np.ndarray, weak: bool, mixed: bool, effort: Effort) -> Iterator[Verdict]:
     height, width = table.shape
-    tops = table == table.max(axis=0)
+    noise = noise_of(table)
+    tops = table >= table.max(axis=0) - noise
     if weak:
         tops &= tops.sum(axis=0) == 1
     for action, own in enumerate(table):
         if tops[action].any():
             yield None, (np.arange(width) == tops[action].argmax()).astype(int)
             continue
-        margins = table - own
+        margins = margins_over(table, own, noise)
         beats = (margins >= 0).all(axis=1) & (margins > 0).any(axis=1) if weak else (margins > 0).all(axis=1)
         if beats.any():
             yield (np.arange(height) == np.flatnonzero(beats)[table[beats].sum(axis=1).argmax()]).astype(int), None

@@ -62,7 +62,7 @@ def _solved_within(game: Strategic, allowed: list[np.ndarray], solve: Solve) -> 
     else:
         assert isinstance(game, MatrixGame)
         kept = tuple(np.append(True, own) for own in allowed)
-        restricted = MatrixGame(game.payoffs[(slice(None), *np.ix_(*allowed))])
+        restricted = MatrixGame(game.payoffs[np.ix_(np.arange(game.players), *allowed)])
     weights = [np.append(1.0, own) for own in allowed]
     for own, sequences, behaviour in zip(weights, kept, solve(restricted)):
         own[sequences] = np.append(1, behaviour)

@@ -82,7 +82,7 @@ def _paired(of_rows: Vertices, of_columns: Vertices, height: int, effort: Effort
     column_bits, columns = _distinct(of_columns.values != 0)
     everything = _packed(np.ones((1, height + width), bool))
     _, left, right = np.intersect1d(_keys(row_bits), _keys(column_bits ^ everything), True, return_indices=True)
-    pairs = set(zip(left.tolist(), right.tolist()))
+    pairs: set[tuple[int, ...]] = set(zip(left.tolist(), right.tolist()))
     complete = of_rows.complete and of_columns.complete
     for ours, theirs, usual, order in ((row_bits, column_bits, width, 1), (column_bits, row_bits, height, -1)):
         for degenerate in np.flatnonzero(np.bitwise_count(ours).sum(axis=1) < usual).tolist():

@@ -77,7 +77,7 @@ def of_cells(game: MatrixGame, effort: Effort) -> Iterator[Formula]:
 
 def of_many(game: MatrixGame, possible: Possible, effort: Effort) -> Iterator[Formula]:
     """With three players or more: those in which at most two mix, or three mix two actions each."""
-    shape, everyone = game.payoffs.shape[1:], range(game.players)
+    shape, everyone = [space.count - 1 for space in game.spaces], range(game.players)
     for mixers in (*combinations(everyone, 2), *combinations(everyone, 3)):
         options = [
             [(a,) for a in range(n)]

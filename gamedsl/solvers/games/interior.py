@@ -26,7 +26,7 @@ def interior_point(payoffs: np.ndarray, effort: Effort) -> Pair:
     x, y = np.ones(len(matrix)), np.ones(matrix.shape[1])
     x *= 1.1 / (x @ matrix).min()
     y *= 0.9 / (matrix @ y).max()
-    point = (x, y, 1 - matrix @ y, x @ matrix - 1)
+    point: tuple[np.ndarray, ...] = (x, y, 1 - matrix @ y, x @ matrix - 1)
     for _ in range(MOST_STEPS):
         x, y, t, s = point
         gap = _gap(matrix, (x, y))

@@ -7,7 +7,6 @@ from itertools import chain, combinations, islice, product
 import numpy as np
 
 from gamedsl.effort import Effort
-from gamedsl.forms.rational import RATIONAL_SIZE
 from gamedsl.forms.reduced import strategy_count
 from gamedsl.forms.strategic import MatrixGame, Profile, Strategic
 from gamedsl.oracles.responses import regrets_of
@@ -21,9 +20,10 @@ from gamedsl.solvers.games.pure import pure_cells, pure_profile
 from gamedsl.solvers.games.sequence_lcp import sequence_lcp
 
 # A game with m and n actions has up to comb(m + n, m) bases, of which a small power are feasible.
+FEW_BASES = 2e8
 MOST_BASES = 2e14
-MOST_CONSTANT_SUM_BASES = 2e8
 MOST_CELLS = 10**6
+LOPSIDED = 16  # with more actions than this, many are often dominated
 STARTS = 1500
 DIGITS = 6
 
@@ -34,14 +34,12 @@ def is_listable(game: Strategic) -> bool:
 
 def enumerated(game: MatrixGame, exact: Callable[[], MatrixGame], effort: Effort) -> Enumeration | None:
     """All extreme equilibria, if strict dominance leaves a choice to two players at most, and not too large a one."""
-    alive = [np.arange(size) for size in game.payoffs.shape[1:]]
-    if game.players != 2 or _bases(alive) > MOST_CONSTANT_SUM_BASES:
-        small = game.outcomes.shape[1] <= RATIONAL_SIZE
-        mixed = small and game.players > 2
-        alive = eliminate((exact() if small else game).payoffs, effort, weak=False, mixed=mixed).survivors
+    alive = [np.arange(space.count - 1) for space in game.spaces]
+    if game.players != 2 or _bases(alive) > FEW_BASES or max(map(len, alive)) > LOPSIDED:
+        alive = eliminate(game.payoffs, effort, weak=False, mixed=True).survivors
     pair = sorted(np.argsort([-len(own) for own in alive], kind="stable")[:2].tolist())
     sizes = [len(alive[player]) for player in pair]
-    most = MOST_CONSTANT_SUM_BASES if game.constant_sum and not game.exact else MOST_BASES
+    most = FEW_BASES if game.constant_sum else MOST_BASES
     if len(pair) == 1:
         return Enumeration([pure_profile(game, cell) for cell in pure_cells(exact().payoffs).tolist()], True)
     if math.prod(map(len, alive)) > math.prod(sizes) or _bases([alive[player] for player in pair]) > most:

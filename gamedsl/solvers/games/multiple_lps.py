@@ -10,8 +10,10 @@ import numpy as np
 
 from gamedsl.effort import Effort
 from gamedsl.solvers.games.lottery import VIOLATED, BestLottery, LotteryProgram
+from gamedsl.solvers.games.matrix import by_simplex
 
 CUTS_AT_ONCE = 25
+SCREENED = range(2000, 200_000)  # the sizes at which a dense simplex method repays its loading, and beats HiGHS
 SCALES = np.array([1, 2, 8, 64])
 
 
@@ -61,15 +63,39 @@ def multiple_lps(payoffs: np.ndarray, effort: Effort) -> Led:
         effort.progress(f"{len(open_):,} replies left, value {float(value):.6g}")
         trial = int(open_[bounds.values[open_].argmax()])
         untried[trial] = False
-        best, prices = induce(leader[:, trial], follower - follower[:, [trial]], effort, value + slack)
+        aim, rivals, likely = leader[:, trial], follower - follower[:, [trial]], None
+        if not exact and rivals.size in SCREENED:
+            prices = _screen(aim - value, rivals, trial)
+            bounds.tighten(prices, value)
+            if bounds.values[trial] <= value + slack:
+                continue
+            likely = np.flatnonzero(prices)
+        best, prices = induce(aim, rivals, effort, value + slack, likely)
         bounds.tighten(prices, value)
         if best is not None and best.chances @ leader[:, trial] > value:
             lottery, reply, value = best.chances, trial, best.chances @ leader[:, trial]
     return Led(lottery, reply, np.array(bounds.mixtures), bounds.totals, bounds.rows)
 
 
-def induce(aim: np.ndarray, rivals: np.ndarray, effort: Effort, floor: Any = -np.inf) -> tuple[BestLottery | None, Any]:
-    """The best lottery under which no column of `rivals` gains, if it beats `floor`; and the columns' prices."""
+def _screen(gain: np.ndarray, rivals: np.ndarray, reply: int) -> np.ndarray:
+    """Prices that prove it if no lottery has a gain and keeps the reply best: whether one does is a zero-sum game."""
+    table = -rivals
+    table[:, reply] = gain
+    scales = abs(table).max(axis=0)
+    scales[scales == 0] = 1
+    weights = by_simplex(table / scales)[1] / scales
+    prices = weights / max(weights[reply], 1e-6 / scales[reply])
+    prices[reply] = 0
+    return prices
+
+
+def induce(
+    aim: np.ndarray, rivals: np.ndarray, effort: Effort, floor: Any = -np.inf, likely: np.ndarray | None = None
+) -> tuple[BestLottery | None, Any]:
+    """The best lottery under which no column of `rivals` gains, if it beats `floor`; and the columns' prices.
+
+    The `likely` columns are ruled out from the start, and the others when they gain.
+    """
     program, added = LotteryProgram(aim[None]), np.zeros(0, np.int64)
     tolerance = 0 if program.exact else VIOLATED
     sizes = abs(rivals).max(axis=0)
@@ -82,6 +108,8 @@ def induce(aim: np.ndarray, rivals: np.ndarray, effort: Effort, floor: Any = -np
         if not len(violated):
             return best, prices
         fresh = violated[np.argsort(-gains[violated])[:CUTS_AT_ONCE]]
+        if likely is not None and not len(added):
+            fresh = np.union1d(fresh[:1], likely)
         program.add(rivals[:, fresh].T)
         if effort.expired() or (solved := program.solve(effort)) is None:
             return None, prices
