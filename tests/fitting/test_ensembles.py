@@ -100,7 +100,7 @@ def test_an_enclosure_holds_every_value_in_its_box(deterred):
 
 
 def test_a_plan_is_worth_what_the_ensemble_says(deterred):
-    plan = gamedsl.stackelberg(deterred, tolerance=1.5)
+    plan = gamedsl.stackelberg(deterred, tolerance=0.05)
     cover = np.array([plan.coverage[str(cell + 1)] for cell in range(len(WET))])
     assert plan.value == pytest.approx(-deterred.unknowns["risk"](WET, FAR, cover) @ (1 - cover))
     assert WET[cover > 0.1].min() > 0.65

@@ -51,9 +51,11 @@ def test_an_offset_changes_nothing():
     assert np.allclose(MatrixEquilibria(payoffs + 1e6, Effort()).plans, MatrixEquilibria(payoffs, Effort()).plans)
 
 
-@pytest.mark.parametrize("actions", [(4, 4), (2, 3, 2)])
-def test_general_sum_games_stay_on_the_principal_branch(actions, count=30):
-    games = [MatrixGame(own) for own in np.random.default_rng(5).normal(size=(count, len(actions), *actions)) * 8]
+@pytest.mark.parametrize("actions", [(4, 4), (3, 3, 3)])
+def test_general_sum_games_stay_on_the_principal_branch(actions):
+    payoffs = np.random.default_rng(5).normal(size=(1200, len(actions), *actions)) * 8
+    # Of the games of three, 158 and 1118 turn back right beside another branch.
+    games = [MatrixGame(own) for own in payoffs[[*range(20), 158, 1118]]]
     shape = Shape([Space(space) for space in games[0].spaces], games[0].terms[0])
     batch = shape.batch(np.stack([game.outcomes for game in games], axis=-1), constant_sum=False)
     solved = equilibria(batch, [np.ones((1, 1))] * len(actions), Effort())

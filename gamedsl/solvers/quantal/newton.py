@@ -14,7 +14,8 @@ from gamedsl.solvers.quantal.replies import Reply
 ACCURACY = 1e-10  # of the log of each probability
 ON_THE_WAY = 0.02
 MOST_CORRECTIONS = 9
-LONGEST_MOVE = 0.15  # of a general-sum plan in one stride, so that it stays on its branch
+STEADY = 0.3
+LONGEST_MOVE = 0.1  # of a general-sum plan in one stride, so that it stays on its branch
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,8 @@ class _Climbers:
     reached: np.ndarray
     anchor: np.ndarray  # the logits at `reached`
     anchor_plan: np.ndarray
+    volume: np.ndarray  # the log of the Jacobian's determinant there
+    growth: np.ndarray  # of the next stride, should this one succeed
     corrections: np.ndarray
     error: np.ndarray
     worst: np.ndarray
@@ -57,7 +60,7 @@ class _Climbers:
         return _Climbers(*(getattr(self, own.name).take(games, axis=-1) for own in fields(self)))
 
     def advance(self, games: np.ndarray, plan: np.ndarray) -> None:
-        stride = (self.target - self.reached) * np.where(self.corrections <= 3, 4, 1.5)
+        stride = (self.target - self.reached) * self.growth
         self.anchor[:, games], self.anchor_plan[:, games] = self.logits[:, games], plan[:, games]
         self.reached[games] = self.target[games]
         self._aim(games, stride)
@@ -94,11 +97,9 @@ def _start(batch: Batch, temperatures: PerPlayer) -> _Climbers:
     coldest = joined.min(axis=0, initial=1e300)
     target = np.minimum(1, (1.0 if isinstance(batch, GeneralSum) else 5.0) * coldest / largest)
     logits, anchor, plan = np.zeros((3, count, games))
-    reached, corrections, worst = np.zeros((3, games))
-    error, stiffness = np.full(games, np.inf), largest / coldest
-    return _Climbers(
-        np.arange(games), logits, target, reached, anchor, plan, corrections, error, worst, joined, coldest, stiffness
-    )
+    reached, volume, growth, corrections, worst = np.zeros((5, games))
+    progress = logits, target, reached, anchor, plan, volume, growth, corrections, np.full(games, np.inf), worst
+    return _Climbers(np.arange(games), *progress, joined, coldest, largest / coldest)
 
 
 def _climb(batch: Batch, now: _Climbers, effort: Effort, accuracy: float) -> tuple[np.ndarray, np.ndarray]:
@@ -142,6 +143,7 @@ def _judge(
     """Which games have met their target, and which never will from where they are."""
     before, now.error = now.error, np.abs(residual).max(axis=0) * now.target / now.coldest
     now.worst = np.where(now.corrections == 0, now.error, now.worst)
+    now.growth = np.where(now.corrections <= 3, 4, 1.5)
     good = now.error <= np.where(now.target == 1, accuracy, ON_THE_WAY)
     if (stalled := now.error > before / 2).any():
         size = 1 + np.abs(now.logits).max(axis=0) / now.coldest
@@ -153,5 +155,15 @@ def _judge(
         now.anchor_plan = np.where((now.reached == 0) & (now.corrections == 0), plan, now.anchor_plan)
         bad |= (stalled & ~good) | (np.abs(plan - now.anchor_plan).max(axis=0) > LONGEST_MOVE)
         if good.any():
-            bad |= good & ~(np.linalg.slogdet(batch.jacobian(replies)).sign > 0)
+            bad |= good & ~_steady(now, batch.jacobian(replies), good & ~bad)
     return good & ~bad, bad
+
+
+def _steady(now: _Climbers, jacobian: np.ndarray, good: np.ndarray) -> np.ndarray:
+    """The determinant vanishes where a branch turns or splits, and it changes fast in a stride past such a place."""
+    sign, volume = np.linalg.slogdet(jacobian)
+    change = volume - now.volume
+    steady = (sign > 0) & (change > -STEADY) & (change < STEADY + 2 * np.log(now.target / now.reached))
+    now.volume = np.where(good & steady, volume, now.volume)
+    now.growth = np.where(change < -STEADY / 3, 0.8, now.growth.clip(max=2))
+    return steady
