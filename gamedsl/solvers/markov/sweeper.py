@@ -13,6 +13,7 @@ Rows = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # indptr, indices,
 
 SLACK = ROUNDING / 8
 UNCHAINED = -2
+ONE = np.uint32(1)  # rows are short, so `while` with an unsigned step beats the unrolling that `for` gets
 
 
 class Sweeper:
@@ -93,9 +94,10 @@ def _improve(
         contested = safe[state] <= drift or current < 0
         since, until = (first[state], first[state + 1]) if contested else (np.uint32(current), np.uint32(current + 1))
         for choice in range(since, until):
-            worth = 0.0
-            for entry in range(indptr[choice], indptr[choice + 1]):
+            worth, entry, after = 0.0, indptr[choice], indptr[choice + 1]
+            while entry < after:
                 worth += data[entry] * source[indices[entry]]
+                entry += ONE
             worth = rewards[choice] + discount * worth
             held = worth if choice == current else held
             pick = choice if worth > best else pick
@@ -106,8 +108,9 @@ def _improve(
         if contested:
             safe[state] = drift + held - second
         target[state] = held
-        low, high = min(low, held - old), max(high, held - old)
-        if abs(held - old) > settled:
+        change = held - old
+        low, high = change if change < low else low, change if change > high else high
+        if abs(change) > settled:
             begin, end = min(begin, state), state + 1
     window[0], window[1] = begin, end
     return low, high
@@ -140,11 +143,12 @@ def _follow(
     chain: Rows, discount: float, source: np.ndarray, target: np.ndarray, window: np.ndarray
 ) -> tuple[float, float]:
     indptr, indices, data, rewards = chain
-    low, high = np.inf, -np.inf
+    low, high, entry = np.inf, -np.inf, indptr[window[0]]
     for state in range(window[0], window[1]):
-        worth = 0.0
-        for entry in range(indptr[state], indptr[state + 1]):
+        worth, after = 0.0, indptr[state + 1]
+        while entry < after:
             worth += data[entry] * source[indices[entry]]
+            entry += ONE
         worth = rewards[state] + discount * worth
         change = worth - source[state]
         target[state] = worth
