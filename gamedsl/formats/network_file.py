@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gamedsl.diagnostics import ModelError
+from gamedsl.diagnostics.extras import require_extra
 from gamedsl.formats import storage
 from gamedsl.formats.inputs import read_bytes
 from gamedsl.forms.seats import Seat
@@ -46,8 +47,7 @@ def _name(at: list[Any]) -> str:
 
 
 def _safetensors() -> Any:
-    try:
-        import safetensors.numpy
-    except ImportError as error:
-        raise ModelError("a policy of networks needs safetensors", hint='pip install "gamedsl[deep]"') from error
+    require_extra("deep", "a policy of networks", "safetensors")
+    import safetensors.numpy
+
     return safetensors.numpy

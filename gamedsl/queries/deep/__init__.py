@@ -5,16 +5,14 @@ from importlib import import_module
 from typing import Any
 
 from gamedsl.diagnostics import ModelError
+from gamedsl.diagnostics.extras import require_extra
 from gamedsl.effort import Effort
 from gamedsl.queries.result import Result
 from gamedsl.registry import NotApplicable
 
 
 def require_torch() -> None:
-    try:
-        import_module("torch")
-    except ImportError as error:
-        raise ModelError("neural networks need PyTorch", hint='pip install "gamedsl[deep]"') from error
+    require_extra("deep", "a neural network", "torch")
 
 
 def _runner(module: str, method: str) -> Callable[..., Result]:

@@ -46,7 +46,7 @@ def judged(
         result = _true(match, truth, effort)
     else:
         searching = headed(Errand(effort, share=EXPLOITING_SHARE), "a fresh response")
-        result = _sampled(match, table, exploit(table, searching) if len(policies) > 1 else {}, effort)
+        result = _sampled(match, table, exploit(table, searching) if len(policies) > 1 else {}, course.steps, effort)
     result.objects["policy"] = _policy(match, policies)
     _add_course(result, course, match.model.name)
     payoffs, gains = result.payoffs, result.details.get("gains", {})
@@ -88,11 +88,13 @@ def _constant_sum(payoffs: np.ndarray) -> bool:
     return bool(np.ptp(payoffs.sum(axis=0)) <= 1e-12 * abs(payoffs).max())
 
 
-def _sampled(match: ModelMatch, table: Sequence[Seat], responses: Mapping[int, Packed], effort: Effort) -> Result:
+def _sampled(
+    match: ModelMatch, table: Sequence[Seat], responses: Mapping[int, Packed], steps: int, effort: Effort
+) -> Result:
     deviations = [
         [match.seat(new, p) if p == at else seat for at, seat in enumerate(table)] for p, new in responses.items()
     ]
-    together, *deviating = _returns(match, [table, *deviations], effort)
+    together, *deviating = _returns(match, [table, *deviations], steps, effort)
     first = next(iter(match.senses))
     result = Result("estimate", float(together[:, first].mean()), error=_error(together[:, first]))
     result.details["payoffs"] = dict(zip(match.players, together.mean(axis=0).tolist()))
@@ -114,8 +116,11 @@ def _sampled(match: ModelMatch, table: Sequence[Seat], responses: Mapping[int, P
     return result
 
 
-def _returns(match: ModelMatch, tables: Sequence[Sequence[Seat]], effort: Effort) -> list[np.ndarray]:
-    """Equally many runs of each table. The first few are played even if time is up, since they give the answer."""
+def _returns(match: ModelMatch, tables: Sequence[Sequence[Seat]], steps: int, effort: Effort) -> list[np.ndarray]:
+    """Equally many runs of each table, of about as many `steps` as training took.
+
+    The first few are played even if time is up, since they give the answer.
+    """
 
     def played(table: Sequence[Seat], runs: int, expired: Callable[[], bool]) -> np.ndarray:
         if not match.cut:
@@ -128,7 +133,7 @@ def _returns(match: ModelMatch, tables: Sequence[Sequence[Seat]], effort: Effort
     rng, runs = np.random.default_rng([effort.seed, 0, 1]), batch_runs(match, None)
     chunks = [[played(table, runs, bool) for table in tables]]
     try:
-        for _ in range(min(RUNS, JUDGED_STEPS // match.length) // (4 * runs)):
+        for _ in range(min(RUNS, min(steps, JUDGED_STEPS) // match.length) // (4 * runs)):
             chunks.append([played(table, 4 * runs, effort.expired) for table in tables])
     except OutOfTime:
         pass

@@ -34,6 +34,7 @@ from gamedsl.solvers.markov.errand import Errand
 MOST = 10**15
 DQN_BATCHES, TEAM_BATCHES, FICTITIOUS_ROUNDS = 120, 200, 100
 PERTURBATION = 0.05
+WIDER = 3
 # The share of a time limit that goes to learning. The rest is for judging, which may train responses.
 ALONE_SHARE, RIVALS_SHARE, FICTITIOUS_SHARE = 0.9, 0.75, 0.9
 
@@ -124,7 +125,8 @@ def optgradfp(
     def exploit(table: Sequence[Seat], errand: Effort) -> Mapping[int, Packed]:
         responses = {}
         with suppress(OutOfTime):
-            for scale in (1, 3):  # the second search is wider and longer, if there is time for it
+            # After long training a second search is wider and longer, if there is time for it.
+            for scale in (1, WIDER) if course.rounds > 2 * WIDER**2 else (1,):
                 rng = np.random.default_rng(seed_for(effort) + scale)
                 responses = learner.responses(scale * CANDIDATES, scale * BATCHES, rng, errand)[0]
         return {player: response.packed() for player, response in responses.items()}

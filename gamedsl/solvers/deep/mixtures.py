@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 
 from gamedsl.diagnostics import TooBig
-from gamedsl.forms.dynamics import Seen, take
+from gamedsl.forms.dynamics import Seen, States, take
 from gamedsl.forms.sampling import draw
 from gamedsl.forms.seats import Branches, ListedSeat, Memory, Seat, View
 from gamedsl.solvers.deep.seats import NetworkSeat
@@ -78,7 +79,11 @@ class Mixture(ListedSeat):
             yield (
                 number,
                 rows,
-                {name.removeprefix(prefix): c[rows] for name, c in memory.items() if name.startswith(prefix)},
+                {
+                    name.removeprefix(prefix): c.take(rows, axis=0)
+                    for name, c in memory.items()
+                    if name.startswith(prefix)
+                },
             )
 
     def _gathered(self, memory: Memory, view: View, ask: Callable[[Seat, Memory, View], np.ndarray]) -> np.ndarray:
@@ -127,11 +132,27 @@ def view_rows(view: View, rows: np.ndarray) -> View:
         view,
         size=len(rows),
         legal=None if view.legal is None else _rows(view.legal, rows) if len(view.legal) > 1 else view.legal,
-        columns={name: _rows(column, rows) for name, column in view.columns.items()},
-        seen={name: _seen_rows(seen, rows) for name, seen in view.seen.items()},
+        columns=cast(States, _Picked(view.columns, rows, _rows)),
+        seen=_Picked(view.seen, rows, _seen_rows),
         signal=None if view.signal is None else view.signal[rows],
         times=None if view.times is None else view.times[rows],
     )
+
+
+class _Picked(Mapping[str, Any]):
+    """Some rows of each entry, copied only when it is read: a player reads little of the state."""
+
+    def __init__(self, whole: Mapping[str, Any], rows: np.ndarray, pick: Callable[[Any, np.ndarray], Any]) -> None:
+        self.whole, self.rows, self.pick = whole, rows, pick
+
+    def __getitem__(self, name: str) -> Any:
+        return self.pick(self.whole[name], self.rows)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.whole)
+
+    def __len__(self) -> int:
+        return len(self.whole)
 
 
 def _seen_rows(seen: Seen, rows: np.ndarray) -> Seen:
@@ -140,7 +161,7 @@ def _seen_rows(seen: Seen, rows: np.ndarray) -> Seen:
 
 def _rows(column: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """A column of one row stands for all."""
-    return column[rows if len(column) > 1 else np.zeros_like(rows)]
+    return column.take(rows, axis=0, mode="clip")
 
 
 def _listed(seat: Seat) -> ListedSeat:
