@@ -133,6 +133,7 @@ def test_a_log_from_a_file(tmp_path):
         ("state,action,next_state\na,go,b\n", "no column `reward`"),
         ("state,action,reward,next_state\na,go,1,b\nb,go,much,a\n", r"log.csv:3:.*`much`"),
         ("state,action,reward,next_state\na,go,1,b\nb,,1,a\n", r"log.csv:3:.*`action` is empty"),
+        ("state,action,reward,next_state\nhome,go,1,road\nRoad,go,1,home\n", "differ only in how they are written"),
         ("state,action,reward,next_state,done\na,go,1,b,maybe\n", "true or false"),
     ],
 )

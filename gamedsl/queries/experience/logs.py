@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -25,6 +26,7 @@ HEADINGS = {
     "run": ("run", "episode"),
 }
 REQUIRED = ("state", "action", "reward", "next_state")
+MOST_SLIPS = 5
 
 
 def logged_model(source: Any, discount: float, horizon: int | None) -> tuple[MarkovModel, int]:
@@ -33,6 +35,8 @@ def logged_model(source: Any, discount: float, horizon: int | None) -> tuple[Mar
     columns = _columns(table)
     (state, after), states = _numbered(table, [columns["state"], columns["next_state"]])
     (action,), actions = _numbered(table, [columns["action"]])
+    _require_one_spelling(table, [columns["state"], columns["next_state"]], [state, after], states)
+    _require_one_spelling(table, [columns["action"]], [action], actions)
     done = _flags(table, columns["done"]) if "done" in columns else np.zeros(table.size, bool)
     _require_filled(table, columns["next_state"], ~done)
     pairs, choice = np.unique(state.astype(np.int64) * len(actions) + action, return_inverse=True)
@@ -95,6 +99,21 @@ def _numbered(table: RawTable, columns: Sequence[int]) -> tuple[list[np.ndarray]
         positions.append(np.full(table.size, -1))
         positions[-1][filled] = own[local]
     return positions, list(names)
+
+
+def _require_one_spelling(
+    table: RawTable, columns: Sequence[int], positions: list[np.ndarray], names: list[str]
+) -> None:
+    """A few names that differ only in spelling are slips. Many are a code, in which letter case means something."""
+    firsts: dict[str, str] = {}
+    words = [(at, name) for at, name in enumerate(names) if len(name) > 1 and not name[-1].isdigit()]
+    plain = (normalize("NFKC", name).casefold().rstrip(".") for _, name in words)
+    twins = [(at, name, firsts[key]) for (at, name), key in zip(words, plain) if firsts.setdefault(key, name) != name]
+    if 0 < len(twins) <= MOST_SLIPS:
+        at, name, first = twins[0]
+        column, rows = next((c, np.flatnonzero(own == at)) for c, own in zip(columns, positions) if at in own)
+        message = f"`{name}` and `{first}` differ only in how they are written"
+        raise ModelError(message, table.place(int(rows[0]), column), "spell them alike, or give them distinct names")
 
 
 def _rewards(table: RawTable, column: int) -> np.ndarray:

@@ -128,7 +128,9 @@ class ModelWitness:
                 perceived[name], distance = _as_given(seen, given, size)
                 distances |= {name: distance} if distance.any() else {}
         columns = [leaf for seen in perceived.values() for leaf in (seen.present, *seen.columns)]
-        which, first = group([np.zeros(1, bool), *(leaf for leaf in columns if len(leaf) == 1 or leaf.strides[0])])
+        which, first = group(
+            [np.zeros(1, bool), *(leaf for leaf in columns if leaf.strides[0] and (leaf != leaf[:1]).any())]
+        )
         percepts: list[Percept] = [() for _ in first]
         for name, seen in perceived.items():
             of = self.sight.types[name]
