@@ -24,6 +24,10 @@ def _pomdp(traits: Traits, arguments: Mapping[str, Any]) -> bool:
     return traits.kind == "pomdp" and traits.players == 1 and "against" not in arguments and "grid" not in arguments
 
 
+def _staged_pomdp(traits: Traits, arguments: Mapping[str, Any]) -> bool:
+    return _pomdp(traits, arguments) and arguments.get("horizon", traits.horizon) is not None
+
+
 def _game(traits: Traits, _: Mapping[str, Any]) -> bool:
     return traits.kind == "game" and traits.has_state and traits.players == 2
 
@@ -56,7 +60,15 @@ METHODS: tuple[Method, ...] = (
         _endless_mdp,
     ),
     _named("plan", "lp", "mdp", "One linear program over the states' values.", ENDLESS, _endless_mdp, SOLVER),
-    _named("plan", "fastest", "pomdp", "Point-based search, and pruning where that is cheap.", POMDP, _pomdp),
+    _named("plan", "fastest", "pomdp", "Tries the methods below, the cheapest first.", POMDP, _pomdp),
+    _named(
+        "plan",
+        "look_ahead",
+        "pomdp",
+        "Backward induction on every belief that can be reached.",
+        f"{POMDP}, with a horizon",
+        _staged_pomdp,
+    ),
     _named(
         "plan",
         "point_based",

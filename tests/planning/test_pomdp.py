@@ -34,7 +34,7 @@ def look_ahead(P, seen, R, belief, left, discount):
     )
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [*METHODS, "look_ahead"])
 @pytest.mark.parametrize("seed", range(10))
 def test_a_horizon_matches_plain_recursion(method, seed):
     parts, discount = random_pomdp(seed, states=3 + seed % 2, ends=seed % 3 == 0), 1 - 0.1 * (seed % 2)
@@ -60,7 +60,8 @@ def test_the_tiger_gets_its_known_value_and_a_small_graph(method, nodes):
     assert (result.value, result.action, result.policy.size) == (pytest.approx(TIGER), "0", nodes)
 
 
-def test_the_default_turns_to_pruning_where_the_search_is_slow():
+def test_the_default_turns_to_pruning_where_the_search_is_slow(monkeypatch):
+    monkeypatch.setattr("gamedsl.queries.planning.pomdp.LOOK_AHEAD_BUDGET", 0)
     result = plan(tiger(), horizon=150, tolerance=1e-6)
     assert (result.status, result.method) == ("optimal", "incremental_pruning")
     assert TIGER - 0.02 < result.value < TIGER
@@ -162,3 +163,11 @@ def test_a_huge_penalty_that_forbids_an_action_costs_no_digits(method, horizon):
     assert result.status == "optimal"
     plain = plan(hidden(P[:, 1:], seen[1:], R[:, 1:], 0.8, horizon))
     assert result.value == pytest.approx(plain.value, abs=1e-7 if horizon else 1e-3)
+
+
+def test_looking_ahead_matches_pruning_where_percepts_are_ruled_out_and_play_ends():
+    for seed in range(40):
+        form = hidden(*random_pomdp(seed, 1 + seed % 5, 2, 3, ends=seed % 3), 0.9, horizon=1 + seed % 4)
+        result = plan(form)
+        assert (result.method, result.status) == ("look_ahead", "optimal")
+        assert result.value == pytest.approx(plan(form, method="incremental_pruning").value, abs=1e-8)

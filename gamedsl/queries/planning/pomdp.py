@@ -11,6 +11,7 @@ import numpy as np
 from gamedsl.certificates.mdp import Bounds, endless_bounds
 from gamedsl.certificates.pomdp import graph_lower_bound, playable
 from gamedsl.diagnostics import ModelError, TooBig
+from gamedsl.diagnostics.limits import memory_budget
 from gamedsl.effort import Effort
 from gamedsl.forms.labels import Lazy
 from gamedsl.forms.markov import MarkovModel, percept_label
@@ -29,9 +30,10 @@ from gamedsl.solvers.pomdp.plans import PomdpAnswer
 from gamedsl.solvers.pomdp.point_based import Search
 
 ENDLESS_TOLERANCE = 1e-3
-FIRST_BACKUPS = 1000  # the search gets so many before pruning is tried
+LOOK_AHEAD_BUDGET = 5e6
+TURNS = (2000, 8000, 32000)  # backups of the search, after each of which pruning is tried
 PRUNED_WIDTH = 10  # without a horizon, pruning is tried on blocks of up to so many states
-PRUNING_BUDGET = 6e7
+PRUNING_PER_BACKUP = 1500
 MOST_FILE_NUMBERS = 30_000_000
 
 
@@ -43,6 +45,7 @@ def _planned(method: str | None, model: Model, effort: Effort, horizon: Any = No
 
 
 fastest = partial(_planned, None)
+look_ahead = partial(_planned, "look_ahead")
 point_based = partial(_planned, "point_based")
 incremental_pruning = partial(_planned, "incremental_pruning")
 
@@ -63,7 +66,7 @@ def plan_pomdp(form: MarkovModel, effort: Effort, method: str | None = None) -> 
 
 def _default_tolerance(form: MarkovModel, scale: float, value: float) -> float:
     if form.horizon is not None:
-        return default_tolerance(value, 200 * ROUNDING * form.horizon * max(scale, abs(value)))
+        return default_tolerance(value, 500 * ROUNDING * form.horizon * max(scale, abs(value)))
     # A few large penalties do not make the stakes large, so the value counts too.
     stakes = min(1.0, scale, max(10 * abs(value), 1e-3 * scale))
     return max(ENDLESS_TOLERANCE * stakes, 1e-9 * abs(value))
@@ -74,14 +77,25 @@ def _solved(
 ) -> tuple[PomdpAnswer, str]:
     if method == "incremental_pruning" and (answer := _pruned(blocks, effort, tolerance)):
         return answer, method
-    search, endless = Search(blocks, effort, tolerance), blocks.form.horizon is None
+    endless = blocks.form.horizon is None
+    if not endless and method in (None, "look_ahead"):
+        from gamedsl.solvers.pomdp.look_ahead import look_ahead as exhaustive
+
+        if answer := exhaustive(blocks, effort, memory_budget() / 50 if method else LOOK_AHEAD_BUDGET):
+            return answer, "look_ahead"
+        if method and not effort.expired():
+            raise TooBig("too many beliefs can be reached to list them all", hint="leave out `method`")
+    search = Search(blocks, effort, tolerance)
     narrow = not endless or (blocks.form.discount < 1 and blocks.widths.max() <= PRUNED_WIDTH)
-    if method is None and narrow and not search.run(FIRST_BACKUPS):
+    # Either method may be by far the faster, so they take turns of about equal and growing length.
+    for backups in TURNS if method is None and narrow else ():
+        if search.run(backups) or effort.expired():
+            break
         with suppress(TooBig):
-            if answer := _pruned(blocks, Errand(effort, share=0.4), tolerance, PRUNING_BUDGET):
+            if answer := _pruned(blocks, Errand(effort, share=0.4), tolerance, backups * PRUNING_PER_BACKUP):
                 # The search has the smaller graph, so it gets a chance to close the gap to the new bound.
-                search.ceiling, lower = answer.upper, _earned(blocks.form, answer.graph)
-                if answer.upper - lower <= tolerance(lower) and not (endless and search.run(2 * FIRST_BACKUPS)):
+                search.ceiling, lower = min(search.ceiling, answer.upper), _earned(blocks.form, answer.graph)
+                if answer.upper - lower <= tolerance(lower) and not (endless and search.run(2 * backups)):
                     return answer, "incremental_pruning"
     search.run()
     return search.answer(), "point_based" if search.ceiling == np.inf else "point_based and incremental_pruning"

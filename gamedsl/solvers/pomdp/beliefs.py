@@ -18,6 +18,10 @@ RECENT = 0.75  # a plan is kept if it was last used after this share of the back
 PLAIN_STEPS = 250_000
 
 
+def rounded(weights: np.ndarray) -> np.ndarray:
+    return ((weights.view(np.uint64) >> KEY_BITS) + np.uint64(1)) >> np.uint64(1)
+
+
 class Place:
     """A block, with so many steps to go if there is a horizon."""
 
@@ -106,8 +110,7 @@ class Beliefs:
         weights = weights / weights.sum()
         kept = weights > NEGLIGIBLE
         states, weights = states[kept].astype(np.uint32), weights[kept]
-        rounded = ((weights.view(np.uint64) >> KEY_BITS) + np.uint64(1)) >> np.uint64(1)
-        key = hash((states.tobytes(), rounded.tobytes()))
+        key = hash((states.tobytes(), rounded(weights).tobytes()))
         if key not in place.nodes:
             columns = self._columns(place, states, weights)
             node = place.nodes[key] = Node(place, states, weights, columns)

@@ -75,14 +75,19 @@ class Backups:
         return vectors, picks, loss
 
     def _afford(self, count: int, width: int) -> None:
-        if count * width**2 > self.budget or self.effort.expired():
+        if _work(count, width) > self.budget or self.effort.expired():
             raise OutOfTime
         require_memory(50 * count * width, f"pruning {count:,} alpha vectors", hint='use method="point_based"')
 
     def _pruned(self, vectors: np.ndarray, slack: float) -> Pruned:
         self._afford(*vectors.shape)
-        self.budget -= vectors.size * vectors.shape[1]
+        self.budget -= _work(*vectors.shape)
         return prune(vectors, max(slack, ROUNDING * abs(vectors).max()), self.effort)
+
+
+def _work(count: int, width: int) -> float:
+    """About what one pruning costs, in tenths of a microsecond."""
+    return 400 + count * width * (width + 3 + count / 2000)
 
 
 def value_functions(form: MarkovModel, effort: Effort) -> Iterator[np.ndarray]:
