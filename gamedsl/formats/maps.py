@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gamedsl.diagnostics import ModelError
+from gamedsl.diagnostics.extras import require_extra
 from gamedsl.formats.storage import FilePath, write_text
 
 
@@ -21,11 +22,10 @@ class Feature(NamedTuple):
 def to_degrees(x: np.ndarray, y: np.ndarray, crs: Any) -> np.ndarray:
     """Longitudes and latitudes of points in the system `crs`, or of points that are in degrees already."""
     if crs is not None:
-        try:
-            from pyproj import Transformer
-            from pyproj.exceptions import ProjError
-        except ImportError:
-            raise ModelError("`crs` needs pyproj", hint="pip install 'gamedsl[maps]'") from None
+        require_extra("maps", "`crs`", "pyproj")
+        from pyproj import Transformer
+        from pyproj.exceptions import ProjError
+
         try:
             x, y = Transformer.from_crs(crs, "EPSG:4326", always_xy=True).transform(x, y)
         except ProjError:

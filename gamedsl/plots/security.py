@@ -13,7 +13,7 @@ from gamedsl.forms.labels import picked
 from gamedsl.forms.security import Lottery, Places, SecurityGame, Tracks
 from gamedsl.plots.canvas import COLORS, bars, canvas, shortened
 
-MOST_BARS, MOST_ROUTES = 30, 6
+MOST_BARS, MOST_NAMES, MOST_ROUTES = 30, 15, 6
 AXES = {"degrees": ("longitude", "latitude"), "projected": ("x", "y"), "grid": ("column", "row")}
 
 
@@ -124,11 +124,13 @@ def _draw_maps(
         if rank < MOST_ROUTES * len(game.routes) and (nodes := game.places(variable.name)):
             ground, number = nodes, rank // len(game.routes)
             hop = np.hypot(np.diff(nodes.x[routes]), np.diff(nodes.y[routes])).max(initial=0)
-            aside = 0.05 * hop * (number - MOST_ROUTES / 2)
+            aside = 0.03 * hop * ((number + 1) // 2) * (-1) ** number
             color = ("#000000", *COLORS[:2], *COLORS[3:])[number]
             lines = first.plot(nodes.x[routes].T + aside, nodes.y[routes].T + aside, color=color, linewidth=1.3)
             lines[0].set_label(f"{chance:.0%}" if rank % len(game.routes) == 0 else None)
             first.plot(nodes.x[routes[:, 0]], nodes.y[routes[:, 0]], "k^", markerfacecolor="white", zorder=5)
+    for name, *place in zip(game.targets, places.x, places.y) if places and game.size <= MOST_NAMES else ():
+        axes[0, 1].annotate(shortened(name), place, (0, 8), textcoords="offset points", ha="center", fontsize=8)
     if first.lines:
         first.set_title("The likeliest routes")
         _zoom(first)

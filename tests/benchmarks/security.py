@@ -10,7 +10,7 @@ import gamedsl
 from tests.benchmarks import security_baselines as baselines
 from tests.benchmarks.harness import Row, benchmark, timed
 
-PEER_SECONDS = 40
+PEER_SECONDS = 30
 STAKES = """
 table Stake{key} from "stakes.csv"
 security Guard:
@@ -156,7 +156,7 @@ def rangers(size, steps):
     with park(size) as path:
         params = {"steps": steps, "post": (size // 2, size // 2)}
         tolerance = 0.02 if size == 10 else None  # under 1% of any value that these parks have
-        ours, result = once(lambda: solve(path, params, tolerance=tolerance, time_limit=50))
+        ours, result = once(lambda: solve(path, params, tolerance=tolerance, time_limit=40))
     share = result.gap / abs(result.value)
     note = f"value {result.value:.4f}, proven within {share:.2%}"
     return Row(ours, seconds=60, megabytes=2000, note=note, met=share <= 0.01 or size > 10)

@@ -6,6 +6,7 @@ import numpy as np
 
 from gamedsl.effort import Effort
 from gamedsl.linear import Program
+from gamedsl.oracles.security.rounding import PLAIN_BRANCHING
 
 GAP = 1e-6
 
@@ -48,7 +49,7 @@ def mip_p_s(saved, lost, caught, gain, teams, seconds):
         (drop[:, None, :, None], y[..., None]),
     ]
     program.constraints("reply", kinds, size, size, terms=terms, lower=0)
-    solution = program.solve(Effort(time_limit=seconds), gap=GAP)
+    solution = program.solve(Effort(time_limit=seconds), gap=GAP, options=PLAIN_BRANCHING)  # faster than the defaults
     return solution.objective if solution.optimal else None
 
 

@@ -69,8 +69,8 @@ def test_softmax_runs_from_a_coin_to_a_best_reply(rationality):
 
 
 @pytest.mark.parametrize(("response", "status"), [(RESPONSES[0], "estimate"), (RESPONSES[5], "optimal")])
-def test_several_kinds_and_a_cost(response, status):
-    lines = ["decide post[Site] in bool", "always sum(post) <= 1", "coverage post[t]", "cost post[1]"]
+def test_several_kinds_and_a_cost(response, status, unlisted):
+    lines = ["decide post[Site] in 0..2", "always sum(post) <= 2", "coverage post[t] / 2", "cost post[1] / 2"]
     model = random_model(np.random.default_rng(4), 3, [*lines, f"response {response}"], kinds=2)
     result = gamedsl.stackelberg(model, seed=0)
     assert result.status == status

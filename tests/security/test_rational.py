@@ -100,3 +100,15 @@ def test_deployments_with_no_linear_form_get_a_plan_and_no_proof():
     )
     assert (result.status, result.bounds) == ("estimate", None)
     assert all(d["decision"]["y"]["1"] * d["decision"]["y"]["2"] <= 0.1 + 1e-9 for d in result.deployments)
+
+
+@pytest.mark.parametrize("response", ["", "response softmax(0.5 * utility)"])
+@pytest.mark.parametrize("name", ["routes", "climb"])
+def test_long_routes_get_a_beam_and_a_valid_bound(name, response, monkeypatch, request):
+    model = random_model(np.random.default_rng(7), 5, [*DEPLOYMENTS[name], response])
+    value = gamedsl.stackelberg(model, tolerance=1e-6).value
+    request.getfixturevalue("unlisted")
+    monkeypatch.setattr("gamedsl.oracles.security.footprints.MOST_WORDS", 0)
+    monkeypatch.setattr("gamedsl.oracles.security.arrivals.LARGE", 0)
+    result = gamedsl.stackelberg(model, tolerance=1e-6, seed=0)
+    assert (result.status, result.value) == ("optimal", pytest.approx(value, abs=2e-6))

@@ -87,7 +87,7 @@ def game_on(
         _resources(model),
         places=partial(places_in, model, targets),
     )
-    if model.resources is None or model.on_average or model.cost is not None:
+    if model.coverage is not None or model.on_average or model.cost is not None:
         from gamedsl.lowering.security.deployments import with_deployments
 
         game = with_deployments(game, model, targets)

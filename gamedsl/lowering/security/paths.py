@@ -51,7 +51,7 @@ class ScriptedPaths:
         self.tails, self.heads = graph.tails[usable], graph.heads[usable]
         self.starts = offsets(np.bincount(self.tails, minlength=graph.nodes.size))
         self.links, self.opposed = len(self.tails), only_transfers(model.attack.body)
-        self.listable = model.resources is not None or model.response is not None
+        self.listable = model.coverage is None or model.response is not None
 
     def first(self) -> np.ndarray:
         node, path = int(np.where(self.domain.starts, self.left, np.inf).argmin()), []

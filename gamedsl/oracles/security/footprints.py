@@ -14,6 +14,7 @@ from gamedsl.oracles.security.routes import Layer, RouteSearch, limits_of, trace
 
 MOST_WORDS = 1_500_000  # in the partial footprints of one step
 MOST_TRIES = 60_000_000  # of a last footprint in one search: about half a second
+QUICK_TRIES = 60_000
 STARTS = 4
 
 
@@ -21,10 +22,10 @@ STARTS = 4
 def best_union(
     indptr: np.ndarray, gates: np.ndarray, weights: np.ndarray, order: np.ndarray, promise: np.ndarray,
     ranges: np.ndarray, best: float, picks: np.ndarray, tries: int,
-) -> tuple[float, bool]:  # fmt: skip
+) -> tuple[float, int]:  # fmt: skip
     """Depth first through each team's footprints, those with the most positive weight first.
 
-    Team d picks among `order[ranges[d, 0]:ranges[d, 1]]`. It gives the best total, and whether the search ended.
+    Team d picks among `order[ranges[d, 0]:ranges[d, 1]]`. It gives the best total, and the tries left over.
     """
     teams = len(ranges)
     held, at, totals = np.zeros(len(weights), np.int64), ranges[:, 0].copy(), np.zeros(teams)
@@ -58,7 +59,7 @@ def best_union(
             depth += 1
             totals[depth] = total
             at[depth] = here if ranges[depth, 0] == ranges[depth - 1, 0] else ranges[depth, 0]
-    return best, depth < 0
+    return best, tries
 
 
 def _distinct(keys: np.ndarray) -> np.ndarray:
@@ -153,8 +154,11 @@ class Footprints:
         weights = self._weights(costs)
         sure, promise = weights[self.sure].sum(), self.sets.scipy @ np.maximum(weights, 0)
         order, picks = np.lexsort((-promise, self.flow)), np.full(len(self.ranges), -1)
-        search = best_union.sized(10.0 * len(order) ** min(len(picks), 2))
         arrays = self.sets.indptr, self.sets.indices, weights, order, promise[order], self.ranges
-        tries = MOST_TRIES if search is not best_union.plain else MOST_TRIES // 1000
-        best, ended = search(*arrays, float(floor - sure), picks, tries)
-        return ([self._spelling(picks.tolist())] if picks[0] >= 0 else [], best + sure) if ended else None
+        best, left = float(floor - sure), 0
+        if best_union.sized(0) is best_union.plain:  # most searches of a small game end before Numba would load
+            best, left = best_union.plain(*arrays, best, picks, QUICK_TRIES)
+            best_union.sized(10 * (QUICK_TRIES - left))
+        if not left:
+            best, left = best_union.compiled(*arrays, best, picks, MOST_TRIES)
+        return ([self._spelling(picks.tolist())] if picks[0] >= 0 else [], best + sure) if left else None

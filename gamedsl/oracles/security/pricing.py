@@ -105,7 +105,8 @@ class Encoded:
 
     def propose(self, weights: np.ndarray, effort: Effort) -> Found:
         search = self.footprints or self.search
-        return self.found(search.propose(self.encoding.costs(weights), effort.rng) if search else [])
+        found = self.found(search.propose(self.encoding.costs(weights), effort.rng) if search else [])
+        return found if len(found.features) else self.prove(weights, -np.inf, 1e-2 * np.abs(weights).max(), effort)
 
     def prove(self, weights: np.ndarray, floor: float, gap: float, effort: Effort) -> Found:
         encoding = self.encoding

@@ -11,7 +11,7 @@ import numpy as np
 from gamedsl.diagnostics import ModelError
 from gamedsl.effort import Effort
 from gamedsl.forms.decisions import NotLinear
-from gamedsl.forms.security import ONCE, SecurityGame
+from gamedsl.forms.security import SecurityGame
 from gamedsl.ir.types import Number
 from gamedsl.oracles.security.attacks import value_of
 from gamedsl.queries.result import Table
@@ -75,7 +75,7 @@ class Explanation:
                 if self.solved.paths is not None and not isinstance(paths, SecurityGame):
                     larger = solved_on_paths(paths, effort)
                 else:
-                    game = listed_game(model, ONCE)
+                    game = listed_game(model, needed=True)
                     larger = checked(game, rounds, solve_security(game, rounds, effort))
             else:
                 return None

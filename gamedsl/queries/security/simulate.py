@@ -11,7 +11,7 @@ import numpy as np
 from gamedsl.diagnostics import ModelError
 from gamedsl.effort import Effort
 from gamedsl.forms.labels import picked
-from gamedsl.forms.security import ONCE, SecurityGame
+from gamedsl.forms.security import SecurityGame
 from gamedsl.queries.experience.summary import RUNS, TRACES, simulated
 from gamedsl.queries.result import Result
 from gamedsl.queries.security.solved import listed_game, solved_in
@@ -56,7 +56,7 @@ def simulate(
         raise ModelError(
             "a security game has two seats", hint='give a result or "random" for the defender, then for the attacker'
         )
-    game = listed_game(model, ONCE)
+    game = listed_game(model, needed=True)
     defender, attacker = (
         None if isinstance(seat, str) and seat == "random" else solved_in(seat, "simulate") for seat in seats
     )

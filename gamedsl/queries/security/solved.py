@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,9 +21,11 @@ from gamedsl.queries.result import Result
 from gamedsl.registry import NotApplicable
 from gamedsl.solvers.security.methods import METHODS, solve_by
 
+Made = TypeVar("Made")
+
 FEW_PATHS, MOST_PATHS = 100, 20_000  # listed always; and where a search for them would prove nothing
 
-_lowered: WeakKeyDictionary[Any, SecurityGame | PathGame] = WeakKeyDictionary()
+_made: WeakKeyDictionary[Any, dict[Any, Any]] = WeakKeyDictionary()  # each method that is tried asks again
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,19 +48,24 @@ class Solved:
         )
 
 
+def _kept(model: Any, key: Any, make: Callable[[], Made]) -> Made:
+    if key not in (own := _made.setdefault(model, {})):
+        own[key] = make()
+    return own[key]
+
+
 def lowered(model: Any) -> SecurityGame | PathGame:
-    if model not in _lowered:
-        _lowered[model] = lower_security(model.ir())
-    return _lowered[model]
+    return _kept(model, "game", lambda: lower_security(model.ir()))
 
 
-def listed_game(model: Any, rounds: Rounds | None = None) -> SecurityGame:
-    """The game with all its targets. It is not applicable to paths that are better searched for."""
+def listed_game(model: Any, needed: bool = False) -> SecurityGame:
+    """The game with all its targets. Paths that are better searched for are listed only if `needed`."""
     if isinstance(game := lowered(model), SecurityGame):
         return game
-    needed = game.listable or rounds is not None
-    if (paths := game.listed(FEW_PATHS if game.opposed and not needed else MOST_PATHS)) is not None:
-        return game.restricted(paths)
+    needed |= game.listable
+    most = FEW_PATHS if game.opposed and not needed else MOST_PATHS
+    if listed := _kept(model, most, lambda: game.restricted(paths) if (paths := game.listed(most)) else None):
+        return listed
     if needed:
         message = f"`response`, `resources` and `memory` need all the paths listed, and there are over {MOST_PATHS:,}"
         raise TooBig(message, model.span, "use a smaller graph, or leave those out")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from gamedsl.effort import Effort
-from gamedsl.forms.security import ONCE, SecurityGame
+from gamedsl.forms.security import SecurityGame
 from gamedsl.queries.programs import offers
 from gamedsl.queries.result import Result
 from gamedsl.queries.security.report import plan_result
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def _runner(name: str) -> Callable[..., Result]:
     def run(model: Any, effort: Effort, *, solver: str | None = None, **timing: Any) -> Result:
-        game = listed_game(model, ONCE if timing else None)
+        game = listed_game(model, needed=bool(timing))
         return plan_result(model, solved_by(name, game, read_rounds(game, **timing), effort, solver), effort)
 
     return run
@@ -29,9 +29,9 @@ def _runner(name: str) -> Callable[..., Result]:
 def whole_program(model: Any, **timing: Any) -> Program:
     from gamedsl.solvers.security.rational import formulated
 
-    game = listed_game(model, ONCE if timing else None)
+    game = listed_game(model, needed=bool(timing))
     if game.response is not None or not isinstance(game.deployments, int):
-        raise NotApplicable("only a game with `resources` and no `response` is")
+        raise NotApplicable("that needs `resources`, and no `response`")
     program = formulated(game, None, read_rounds(game, **timing), Effort(seed=0))[0].program
     program.costs, program.offset = program.costs * game.scale, program.offset * game.scale
     return program

@@ -14,10 +14,11 @@ from gamedsl.effort import Effort
 from gamedsl.forms.security import Lottery, Rounds, SecurityGame
 from gamedsl.oracles.security.attacks import log_total, scores_at
 from gamedsl.solvers.security.master import Master, Pool
-from gamedsl.solvers.security.search import Record
+from gamedsl.solvers.security.search import Record, Share
 
 SIDE = 4  # segments on each side of the present cover
 MOST_STEPS = 60
+ROUGH = 0.1  # the radius down to which each start is followed; only the best goes further
 
 
 def _profiles(
@@ -81,7 +82,7 @@ class Climber:
         slopes = (saving + 0.1) * (effort.rng.random((*self.rows.shape, 1)) - 0.3)
         return self._solve(points, slopes, effort, 1e-2)
 
-    def climb(self, lotteries: Sequence[Lottery], effort: Effort, radius: float = 0.5) -> None:
+    def climb(self, lotteries: Sequence[Lottery], effort: Effort, radius: float = 0.5, finest: float = 2e-4) -> None:
         record, game = self.record, self.record.game
         value, gain = record.offer(lotteries), 1e-2 * game.scale
         for _ in range(MOST_STEPS):
@@ -89,17 +90,20 @@ class Climber:
             points = self._points(covers, radius)
             slopes = _concave_slopes(points, _profiles(game, record.rounds, covers, self.targets, points))
             trial = self._solve(points, slopes, effort, gain / game.scale / 20)
-            if trial and (reached := record.offer(trial)) > value + record.tolerance / 20:
+            if trial and (reached := record.offer(trial)) > value + max(
+                record.tolerance / 20, 1e-2 * finest**2 * game.scale
+            ):
                 lotteries, value, gain = trial, reached, min(reached - value, game.scale)
             else:
                 radius /= 4
-            if radius < 2e-4 or effort.expired():
+            if radius < finest or effort.expired():
                 return
 
 
 def solve_by_climbing(record: Record, pool: Pool | None) -> None:
-    climber, effort = Climber(record, pool), record.effort
-    climber.climb(record.lotteries, effort)
+    climber, effort = Climber(record, pool), Share(record.effort, 0.8)
+    climber.climb(record.lotteries, effort, finest=ROUGH)
     for _ in range(int(np.clip(600 // max(climber.rows.size, 1), 3, 24))):
         if not effort.expired() and (start := climber.corner(effort)):
-            climber.climb(start, effort)
+            climber.climb(start, effort, finest=ROUGH)
+    climber.climb(record.lotteries, record.effort, ROUGH)

@@ -22,6 +22,7 @@ from gamedsl.solvers.security.master import Master, Pool
 from gamedsl.solvers.security.search import Record, Share
 
 STEEPEST = 1e5  # a cap on costs, which only steer the program: bounds come from the curves themselves
+FINE = 0.02
 
 
 class Box(NamedTuple):
@@ -42,13 +43,19 @@ def solve_errant(record: Record, pool: Pool | None) -> bool:
         Climber(record, pool).climb(record.lotteries, Share(effort, 0.7), radius=0.2)
     polished = False
 
+    def children(box: Box, bound: float, solution: Solution | None) -> list[Box]:
+        return envelopes.split(box, solution) if solution and bound > record.value + record.tolerance else []
+
     def explore(box: Box) -> tuple[float, list[Box]]:
         nonlocal polished
         bound, solution = envelopes.settle(box, effort)
         if not polished and bound > record.value + record.tolerance:
             Climber(record, pool).climb(record.lotteries, Share(effort, 0.3), radius=0.2)
             polished = True
-        return bound, envelopes.split(box, solution) if solution and bound > record.value + record.tolerance else []
+        if not (boxes := children(box, bound, solution)) and solution and bound > record.value + record.tolerance:
+            closer, solution = envelopes.settle(box, effort, care=FINE)  # only slack in the search is left
+            boxes = children(box, bound := min(bound, closer), solution)
+        return bound, boxes
 
     record.branch(envelopes.root, explore)
     return envelopes.curves.proven
@@ -116,7 +123,7 @@ class Envelopes:
         points = np.where(inside & self.curves.usable, table[0] - paid, -np.inf)
         return points, np.where(inside[:, :-1] & inside[:, 1:], cells, -np.inf)
 
-    def settle(self, box: Box, effort: Effort, prove: bool = True) -> tuple[float, Solution | None]:
+    def settle(self, box: Box, effort: Effort, prove: bool = True, care: float = 1.0) -> tuple[float, Solution | None]:
         """Solves the program within a box. It gives a bound on the value there, and the last solution."""
         master, record, bound, last = self.master, self.record, math.inf, None
         self._aim()
@@ -133,13 +140,13 @@ class Envelopes:
             points, cells = self._net(box, prices, self.table)
             gains = points.max(axis=1) - earned
             promise = self._promise(solution)
-            gap = max(
+            gap = care * max(
                 record.tolerance / self.game.scale / 4, promise / 20
             )  # a node that will be split needs few digits
             helpful = np.flatnonzero(gains > 1e-10)
             again = gains.sum() > gap / 2 and self._add_points(helpful, points.argmax(axis=1)[helpful])
             again |= master.extend(solution, effort, gap / 2)
-            if self.curves.softmax and record.value > self.aimed + max(record.tolerance / 4, gap * self.game.scale):
+            if self.curves.softmax and record.value > self.aimed + gap * self.game.scale:
                 self._aim()
                 again = True
             if again and not effort.expired() and not (self.relaxed and master.generating):

@@ -35,7 +35,6 @@ def in_proportion(game: SecurityGame, habits: Sequence[np.ndarray], effort: Effo
         for shares, total in zip(habits, totals):
             weights[: game.size] = shares / (total[: game.size] + 0.5)
             found = pool.pricer.propose(weights, effort)
-            found = found if len(found.features) else pool.pricer.prove(weights, -np.inf, 0.01 * weights.max(), effort)
             options = np.vstack([found.features, pool.features[0]])
             total += options[(options @ weights).argmax()]
     return list(totals / ROUNDS)
