@@ -7,16 +7,25 @@ import numpy as np
 from gamedsl.forms.strategic import Profile, Strategic
 from gamedsl.oracles.logit import Rationality, logit_map
 
+RESIDUAL = 1e-7
+
 
 @dataclass(frozen=True)
 class LogitCheck:
     residual: float  # the largest difference between an action's probability and that in the logit response
     gap: float  # what those responses would gain, counting the entropy that logit players value
+    stiffness: float  # the largest rationality times the payoffs' range, by which a response magnifies an error
+
+    @property
+    def passed(self) -> bool:
+        return self.residual <= RESIDUAL * min(max(1, self.stiffness / 1e3), 1e3)
 
 
 def check_logit(game: Strategic, logs: Profile, rationality: Rationality, agent: bool = False) -> LogitCheck:
     """`logs` are those of the profile's probabilities."""
-    responses = logit_map(game.centred(np.ones(game.players)), rationality, agent)
+    # A shift changes no response. This one removes a common offset, and swamps no small payoff as the mean could.
+    offsets = np.clip(0, game.outcomes.min(axis=1), game.outcomes.max(axis=1))
+    responses = logit_map(game.paying(game.outcomes - offsets[:, None]), rationality, agent)
     answers = responses.logs(responses.top * responses.worth(logs))
     residual = gap = 0.0
     for space, own, answer, shares in zip(game.spaces, logs, answers, responses.shares):
@@ -25,7 +34,7 @@ def check_logit(game: Strategic, logs: Profile, rationality: Rationality, agent:
         divergence = space.totals((behaviour if agent else space.plan(behaviour)[1:]) * (own - answer))
         rationalities = np.broadcast_to(responses.top * shares, divergence.shape)
         gap += float((divergence[rationalities > 0] / rationalities[rationalities > 0]).sum())
-    return LogitCheck(residual, max(gap, 0.0))
+    return LogitCheck(residual, max(gap, 0.0), responses.top * float(game.spreads.max()))
 
 
 def logs_of(profile: Profile) -> Profile:

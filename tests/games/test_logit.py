@@ -56,6 +56,11 @@ def test_any_rationality_is_reached(rationality):
         assert gamedsl.qre(gamedsl.game(*payoffs), rationality).status == "optimal"
 
 
+def test_small_payoffs_are_not_lost_beside_huge_ones():
+    result = gamedsl.qre(gamedsl.game([1.0, 0, -1e19]), 1)
+    assert result.status == "bounded" or result.profiles[0][0] == pytest.approx(softmax(np.array([1, 0, -1e19])))
+
+
 def test_a_tree_has_the_logit_equilibrium_of_its_reduced_normal_form():
     for seed in range(6):
         model = brute.random_tree(seed, players=2 + seed % 2)

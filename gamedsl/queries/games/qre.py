@@ -22,7 +22,6 @@ from gamedsl.queries.result import Result
 from gamedsl.registry import NotApplicable
 from gamedsl.solvers.games.logit import logit_branch
 
-RESIDUAL = 1e-7
 NEWTON_SEQUENCES = 300
 # For payoffs with a range of 1, the whole branch ends at this gap, and at the latest at this rationality.
 NEARLY_NASH = 1e-6
@@ -62,7 +61,7 @@ def qre_result(
     game = game or strategic(form)
     check = check_logit(game, logs or logs_of(profile), rationality, agent)
     result = Profiles(form, game, [profile]).result(None, whole=True)
-    passed = check.residual <= RESIDUAL if effort.tolerance is None else check.gap <= effort.tolerance
+    passed = check.passed if effort.tolerance is None else check.gap <= effort.tolerance
     result.details |= {"residual": check.residual, "nash_gap": result.gap}
     result.notes += [
         f"{'Each' if passed else 'Not reached: each'} chance is within {check.residual:.2g} of the logit response.",

@@ -16,14 +16,10 @@ from gamedsl.forms.subgames import Subgames, has_perfect_information
 from gamedsl.forms.tree import GameTree
 from gamedsl.oracles.responses import regrets_of
 from gamedsl.solvers.games.backward import backward_induction
-from gamedsl.solvers.games.basis import solve_basis
 from gamedsl.solvers.games.cfr import discounted_cfr
 from gamedsl.solvers.games.double_oracle import double_oracle, share_in_play
-from gamedsl.solvers.games.homotopy import homotopy
-from gamedsl.solvers.games.lemke_howson import lemke_howson
 from gamedsl.solvers.games.matrix import solve_matrix_game, suits_simplex
 from gamedsl.solvers.games.pure import pure_cells, pure_profile, replies_in_turn
-from gamedsl.solvers.games.sequence_lcp import sequence_lcp
 from gamedsl.solvers.games.sequence_lp import sequence_lp
 
 # Past these counts of sequences a tree is first narrowed down to the actions that matter.
@@ -43,7 +39,7 @@ class Found:
 
 @dataclass(eq=False)
 class Search:
-    """Each method named by `run` yields candidates for an equilibrium."""
+    """Each method named by `run` yields candidates for an equilibrium. The rarer ones load late, for a quick start."""
 
     game: Strategic
     effort: Effort
@@ -150,11 +146,16 @@ class Search:
         yield double_oracle(game, lambda part: Search(part, effort, narrowed=True).run().profile, effort, start)
 
     def lemke_howson(self) -> Iterator[Profile]:
+        from gamedsl.solvers.games.lemke_howson import lemke_howson
+
         assert isinstance(self.game, MatrixGame)
         return lemke_howson(self.game, self.effort, 5 if self.small and not self.game.exact else None)
 
     def lcp(self) -> Iterator[Profile]:
         """In rationals, floats guess the basis, and only if they guess wrong is every pivot made exactly."""
+        from gamedsl.solvers.games.basis import solve_basis
+        from gamedsl.solvers.games.sequence_lcp import sequence_lcp
+
         game = self.game
         for vertex in sequence_lcp(game.in_floats(), self.effort, tries=4 if self.small or game.exact else None):
             if not game.exact:
@@ -165,6 +166,8 @@ class Search:
             yield from (vertex.profile for vertex in sequence_lcp(game, self.effort.open_ended(), tries=1))
 
     def homotopy(self) -> Iterator[Profile]:
+        from gamedsl.solvers.games.homotopy import homotopy
+
         for profile in homotopy(self.game.in_floats(), self.effort, 3 if self.exactly else 30):
             if self.game.exact:
                 yield nearest_simple(profile)

@@ -8,7 +8,7 @@ import numpy as np
 from gamedsl.effort import Effort
 from gamedsl.forms.strategic import Profile, Strategic
 from gamedsl.oracles.logit import PlanLogit
-from gamedsl.solvers.games.logit import FURTHEST, follow
+from gamedsl.solvers.games.logit import CAREFUL, FURTHEST, HASTY, follow
 from gamedsl.solvers.games.polish import Polisher
 
 FIRST_POLISH = 30.0
@@ -24,7 +24,7 @@ def homotopy(game: Strategic, effort: Effort, paths: int | None = None) -> Itera
     for attempt in count() if paths is None else range(paths):
         bias = rng.normal(size=game.sequences) * min(attempt, 1)
         threshold = FIRST_POLISH
-        for step, point in enumerate(follow(responses, FURTHEST, effort, bias, careful=attempt % 2 == 1)):
+        for step, point in enumerate(follow(responses, FURTHEST, effort, CAREFUL if attempt % 2 else HASTY, bias)):
             if point[-1] >= threshold:
                 effort.progress(f"path {attempt + 1}, rationality {point[-1]:.3g}")
                 threshold, polisher = POLISH_EVERY * point[-1], polisher or Polisher(game)

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, combinations, islice, product
+from itertools import chain, islice, product
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,8 @@ FEW_BASES = 2e8
 MOST_BASES = 2e14
 MOST_CELLS = 10**6
 LOPSIDED = 16  # with more actions than this, many are often dominated
-STARTS = 1500
+MOST_SUPPORTS = 400
+PATIENCE = 100  # starts that find nothing new
 DIGITS = 6
 
 
@@ -95,28 +97,32 @@ def sampled(game: Strategic, effort: Effort) -> Enumeration:
     else:
         found = (vertex.profile for vertex in sequence_lcp(game, effort, tries=30))
     if isinstance(game, MatrixGame):
-        found = chain((pure_profile(game, cell) for cell in pure_cells(game.payoffs)[:STARTS].tolist()), found)
+        found = chain((pure_profile(game, cell) for cell in pure_cells(game.payoffs)[:MOST_EQUILIBRIA].tolist()), found)
     return Enumeration(distinct(game.profile(game.plans(own)) for own in passing(game, found, effort.tolerance)), False)
 
 
 def _polished_starts(game: Strategic, effort: Effort) -> Iterator[Profile]:
-    """Starts in the middle of every support, the small ones first, and then at random."""
+    """Starts in the middle of every support of a small matrix, and then at random while that finds new ones."""
     polisher, rng = Polisher(game.centred(game.spreads)), np.random.default_rng(0)
-    starts = max(10, min(STARTS, int(3e9 / (2 * game.sequences) ** 3)))
-    supports = [list(islice(_supports(space.count - 1), starts)) for space in game.spaces]
-    centres = product(*supports) if isinstance(game, MatrixGame) and math.prod(map(len, supports)) <= starts else ()
-    scattered = (
-        [rng.random(space.count - 1) ** rng.choice([1, 4, 12]) for space in game.spaces] for _ in range(starts)
-    )
-    for done, weights in enumerate(islice(chain(centres, scattered), min(starts, 4 * math.prod(map(len, supports))))):
-        if effort.expired():
+    sizes = [space.count - 1 for space in game.spaces]
+    centres: list[Any] = []
+    if isinstance(game, MatrixGame) and math.prod(2**size - 1 for size in sizes) <= MOST_SUPPORTS:
+        centres = list(product(*map(_supports, sizes)))
+    patience = max(3, min(PATIENCE, int(3e8 / (2 * game.sequences) ** 3)))
+    seen, latest = set(), len(centres)
+    for start in range(len(centres) + 20 * patience):
+        if start > latest + patience or effort.expired():
             return
-        effort.progress(f"{done:,} starts")
+        effort.progress(f"{len(seen):,} found from {start:,} starts")
+        weights = centres[start] if start < len(centres) else [rng.random(n) ** rng.choice([1, 4, 12]) for n in sizes]
         if profile := polisher.polished(game.profile([np.append(1.0, own) for own in weights]), effort, patience=6):
-            yield profile
+            # Only a new support counts, or a continuum of equilibria would never let it end.
+            if (support := np.packbits(np.concatenate(game.plans(profile)) > 0).tobytes()) not in seen:
+                latest = max(latest, start)
+            if support not in seen or (isinstance(game, MatrixGame) and polisher.isolated):
+                yield profile
+            seen.add(support)
 
 
 def _supports(size: int) -> Iterator[np.ndarray]:
-    for count in range(1, max(size, 1) + 1):
-        for support in combinations(range(max(size, 1)), count):
-            yield np.isin(np.arange(size), support)
+    return (np.array(flags) for flags in product([True, False], repeat=size) if any(flags))

@@ -7,6 +7,7 @@ crosses another, as in symmetric games, it goes straight on.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +18,18 @@ from gamedsl.oracles.logit import LogitMap, Rationality, logit_map
 
 MOST_SEQUENCES = 4000
 FURTHEST = 1e12  # rationality times the range of the payoffs; past it rounding decides
-CORRECTION = 0.5  # the largest first correction of any score that is trusted to stay on the branch
 TURN = 0.9  # the least cosine between successive tangents
 CROSSING = 1e-4  # a step this short that changes the orientation has crossed a branch, and has not jumped to one
+
+
+class Pace(NamedTuple):
+    accuracy: float  # Newton's method stops after a correction of no score larger than this
+    correction: float  # the largest first correction that is trusted to stay on the branch
+
+
+HASTY = Pace(5e-2, 1.0)  # it may jump to a nearby branch
+CAREFUL = Pace(2e-3, 0.5)
+FINE = Pace(1e-7, 0.5)  # each point is an equilibrium, and they are close enough to be drawn
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,35 +41,30 @@ class Corrected:
 
 
 def follow(
-    responses: LogitMap,
-    end: float,
-    effort: Effort,
-    bias: np.ndarray | None = None,
-    careful: bool = True,
-    fine: bool = False,
+    responses: LogitMap, end: float, effort: Effort, pace: Pace = CAREFUL, bias: np.ndarray | None = None
 ) -> Iterator[np.ndarray]:
-    """Points from t = 0 to `end`, or as far as it gets. Unless `careful`, it may jump to a nearby branch.
-
-    If `fine`, the points are close enough to be drawn.
-    """
+    """Points from t = 0 to `end`, or as far as it gets."""
     size = responses.game.sequences
     if size > MOST_SEQUENCES:
         raise TooBig(f"the logit branch is followed for up to {MOST_SEQUENCES:,} actions, and this game has {size:,}")
     bias = np.zeros(size) if bias is None else bias
     along_t = np.append(np.zeros(size), 1.0)
-    here = _corrected(responses, bias, np.append(bias, 0.0), along_t, careful, exactly=False)
+    here = _corrected(responses, bias, np.append(bias, 0.0), along_t, pace)
     step, bend = 2.0, np.zeros(size + 1)
     assert here is not None
     yield here.point
     while here.point[-1] < end and step > 1e-9 and not effort.expired():
-        if fine:
-            step = min(step, end / 30, 0.15 + here.point[-1] / 8)
+        if pace is FINE:
+            step = min(step, max(end / 30, 1e-8), 0.15 + here.point[-1] / 8)
         guess = here.point + step * here.tangent + step**2 / 2 * bend
-        if landing := guess[-1] >= end:
+        if guess[-1] < end:
+            there = _corrected(responses, bias, guess, here.tangent, pace)
+        else:
             step *= (end - here.point[-1]) / (guess[-1] - here.point[-1])
             guess = np.append((here.point + step * here.tangent + step**2 / 2 * bend)[:-1], end)
-        there = _corrected(responses, bias, guess, along_t if landing else here.tangent, careful, exactly=landing)
-        if there is None or not _continues(here, there, step, end):
+            if there := _corrected(responses, bias, guess, along_t, FINE):
+                there.point[-1] = end
+        if there is None or not _continues(here, there, step, end, pace):
             step, bend = step / 3, bend / 2
             continue
         bend, here = (there.tangent - here.tangent) / step, there
@@ -67,20 +72,19 @@ def follow(
         yield here.point
 
 
-def _continues(here: Corrected, there: Corrected, step: float, end: float) -> bool:
-    straight = there.orientation == here.orientation or step < CROSSING * (1 + here.point[-1])
+def _continues(here: Corrected, there: Corrected, step: float, end: float, pace: Pace) -> bool:
+    straight = pace is HASTY or there.orientation == here.orientation or step < CROSSING * (1 + here.point[-1])
     return straight and here.tangent @ there.tangent > TURN and 0 < there.point[-1] <= end
 
 
 def _corrected(
-    responses: LogitMap, bias: np.ndarray, guess: np.ndarray, normal: np.ndarray, careful: bool, exactly: bool
+    responses: LogitMap, bias: np.ndarray, guess: np.ndarray, normal: np.ndarray, pace: Pace
 ) -> Corrected | None:
     """Newton's method in the plane through the guess with this normal, or None if it does not converge briskly."""
     size, point = len(bias), guess.copy()
     system, sides = np.empty((size + 1, size + 1)), np.zeros((size + 1, 2))
     system[size], sides[size, 1] = normal, 1
-    accuracy = 1e-7 if exactly else 2e-3 if careful else 5e-2
-    allowed, strain = CORRECTION if careful else 2 * CORRECTION, 0.0
+    allowed, strain = pace.correction, 0.0
     for _ in range(8):
         worth, derivative = responses.linearised(point[:-1])
         np.multiply(derivative, -point[-1], out=system[:size, :size])
@@ -94,10 +98,9 @@ def _corrected(
         if not distance <= allowed:
             return None
         point += move
-        if distance <= accuracy + 1e-14 * point[-1]:
-            point[-1] = guess[-1] if exactly else point[-1]
-            orientation = float(np.linalg.slogdet(system)[0]) if careful else 1.0
-            return Corrected(point, tangent / math.sqrt(tangent @ tangent), orientation, max(strain, distance / 0.5))
+        if distance <= pace.accuracy + 1e-14 * point[-1]:
+            orientation = 1.0 if pace is HASTY else float(np.linalg.slogdet(system)[0])
+            return Corrected(point, tangent / math.sqrt(tangent @ tangent), orientation, strain or distance / allowed)
         strain, allowed = max(strain, distance / allowed), distance / 2
     return None
 
@@ -109,7 +112,7 @@ def logit_branch(
     scale = float(game.spreads.max())
     responses = logit_map(game.centred(np.full(game.players, scale)), rationality, agent)
     end = min(responses.top * scale, FURTHEST)
-    for point in follow(responses, end, effort, fine=fine):
+    for point in follow(responses, end, effort, FINE if fine else CAREFUL):
         effort.progress(f"rationality {point[-1] / scale:.4g}")
         yield responses.top if point[-1] == responses.top * scale else point[-1] / scale, responses.logs(point[:-1])
 

@@ -21,6 +21,7 @@ class Polisher:
 
     def __init__(self, game: Strategic) -> None:
         self.game = game
+        self._last = np.zeros((0, 0))
         heights = np.cumsum([0, *(1 + len(space.size) for space in game.spaces)])
         self.flows, self.sources = np.zeros((heights[-1], game.sequences)), np.zeros(heights[-1])
         self.sources[heights[:-1]] = 1
@@ -53,8 +54,13 @@ class Polisher:
             patience -= errors @ errors > error / 2
         if not errors @ errors < NEARLY:
             return None
-        chances = point[:size]
+        chances, self._last = point[:size], jacobian
         return game.profile(game.split(np.where(chances > np.maximum(shortfalls, DUST), chances, 0)))
+
+    @property
+    def isolated(self) -> bool:
+        """Whether the equilibrium found last is regular, so that no other lies near it."""
+        return bool(np.linalg.cond(self._last) < 1e6)
 
     def _linearised(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         size = self.game.sequences
