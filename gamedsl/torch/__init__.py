@@ -1,10 +1,9 @@
 """Games as layers of a PyTorch network. PyTorch comes with the extra `deep`."""
 
-from importlib.util import find_spec
+from gamedsl.diagnostics.extras import require_extra
 
-if find_spec("torch") is None:
-    raise ModuleNotFoundError("gamedsl.torch needs PyTorch: pip install 'gamedsl[deep]'", name="torch")
+require_extra("deep", "gamedsl.torch", "torch")
 
-from gamedsl.torch.layer import QRELayer
+from gamedsl.torch.layer import QRELayer  # noqa: E402
 
 __all__ = ["QRELayer"]

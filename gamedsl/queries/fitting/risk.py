@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from gamedsl.diagnostics import ModelError
+from gamedsl.diagnostics.extras import require_extra
 from gamedsl.effort import Effort
 from gamedsl.forms.ensemble import Ensemble
 from gamedsl.ir.conversion import member_labels
@@ -102,8 +102,7 @@ def unknown_function(script: Security) -> External:
         raise ModelError(f"a feature must be a number, and this is {argument.type}", argument.span or call.span, hint)
     if not call.arguments or script.attacker in call.free:
         raise ModelError("the function needs features, and they cannot depend on the attacker's kind", call.span)
-    if find_spec("sklearn") is None:
-        raise ModelError("learning a function needs scikit-learn", hint="pip install 'gamedsl[predict]'")
+    require_extra("predict", "learning a function", "sklearn")
     return call
 
 

@@ -109,6 +109,8 @@ def _climb(batch: Batch, now: _Climbers, effort: Effort, accuracy: float) -> tup
         isinstance(batch, GeneralSum),
     )
     over = np.zeros(len(found), bool)
+    # Short strides pay only in a large batch: a few general-sum games are sooner left to path following.
+    shortest = max(0.01, 0.25 / np.sqrt(len(found))) if branching else 1e-6
     while True:
         scores, warm = now.logits / now.target, np.split(now.temperatures / now.target, ends)
         replies = [Reply(*own) for own in zip(batch.spaces, batch.by_player(scores), warm)]
@@ -116,7 +118,8 @@ def _climb(batch: Batch, now: _Climbers, effort: Effort, accuracy: float) -> tup
         good, bad = _judge(now, batch, replies, residual, accuracy)
         arrived = good & (now.target == 1)
         found[now.number[arrived]] = True
-        over |= arrived | (bad & ~(now.target - now.reached > (1e-2 if branching else 1e-6) * now.target + 1e-100))
+        stuck = ~(now.target - now.reached > shortest * now.target + 1e-100)
+        over |= arrived | (stuck & (bad | (good & branching)))
         if (onward := good & ~over).any():
             now.advance(onward, np.concatenate([reply.plan for reply in replies]))
         if (back := bad & ~over).any():
