@@ -18,6 +18,9 @@ _HOMES = {
     "mdp": "queries.arrays",
     "compile": "queries.compile",
     "load_result": "queries.saved",
+    "sweep": "queries.sweeps.sweep",
+    "write_report": "report.page",
+    "load_ipython_extension": "notebook.magic",
 }
 
 

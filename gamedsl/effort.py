@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import numpy as np
@@ -52,6 +52,10 @@ class Effort:
 
     def tolerance_or(self, default: float) -> float:
         return default if self.tolerance is None else self.tolerance
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """On a worker it has the time that is left, and no listener."""
+        return Effort, (self.tolerance, None if math.isinf(left := self.remaining()) else left, self.seed)
 
     def progress(self, text: str) -> None:
         if self.on_progress:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gamedsl.registry import COMMON, METHODS, QUERIES
+from gamedsl.registry import COMMON, METHODS, PARALLEL, QUERIES
 
 PAGE = Path(__file__).parents[1] / "docs" / "queries.md"
 
@@ -48,7 +48,7 @@ def section(query):
         [quoted([name]), meaning if len(own) == 1 else f"for {quoted(users)}: {meaning}"]
         for name, own in meanings.items()
         for meaning, users in own.items()
-    ]
+    ] + [[quoted([argument.name]), argument.help] for argument in PARALLEL * query.parallel]
     return "\n".join(parts + [table(["argument", "meaning"], arguments)] * bool(arguments))
 
 

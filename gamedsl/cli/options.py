@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import os
 from typing import TYPE_CHECKING
+
+from gamedsl.diagnostics import ModelError
 
 if TYPE_CHECKING:
     from gamedsl.queries.files import File
@@ -35,3 +38,11 @@ def opened(path: str, options: argparse.Namespace) -> File:
     from gamedsl.queries.files import open_file
 
     return open_file(path, dict(options.set))
+
+
+def require_other_file(output: str | None, file: File) -> None:
+    """A slip after -o must not cost the user a model or its data."""
+    library = file.module.library
+    library.gather()
+    if output and os.path.realpath(output) in map(os.path.realpath, [*library.modules, *library.disk.contents]):
+        raise ModelError(f"{output} is part of the model, and would be lost", hint="write to another file")

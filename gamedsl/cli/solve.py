@@ -9,6 +9,8 @@ from __future__ import annotations
 import argparse
 import json
 import sys
+from collections import Counter
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,10 +46,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print the whole answers, as one JSON array")
     parser.add_argument("--out", type=Path, metavar="DIR", help="save each result's tables, picture and policy there")
+    parser.add_argument(
+        "--explain", action="store_true", help="say why each method was picked, the sizes, and each stage's time"
+    )
 
 
 def run(options: argparse.Namespace) -> int:
-    with showing_progress():
+    stages: Counter[str] = Counter()
+    with showing_progress(), _timed(options, stages):
         results = iter(opened(options.file, options).results(options.query))
     answers: list[dict[str, Any]] = []
     folders: set[str] = set()
@@ -55,18 +61,20 @@ def run(options: argparse.Namespace) -> int:
     try:
         while True:
             with showing_progress():
-                result = next(results, None)
+                with _timed(options, stages):
+                    result = next(results, None)
                 if result is None:
                     break
+                explained, text = _explained(result, stages) if options.explain else ({}, "")
                 if options.json:
-                    answers.append(result.to_dict())
+                    answers.append(result.to_dict() | explained)
             # Saving comes first, so that a reader who closes the pipe costs no result.
             try:
                 if options.out:
                     _save(result, options.out, folders)
             finally:
                 if not options.json:
-                    print("\n" * bool(shown) + str(result), flush=True)
+                    print("\n" * bool(shown) + str(result) + text, flush=True)
             shown += 1
             if result.interrupted:
                 return INTERRUPTED
@@ -76,6 +84,23 @@ def run(options: argparse.Namespace) -> int:
     if not shown:
         raise ModelError(f"{options.file} has nothing to solve", hint="it needs a model, or a `solve` line")
     return ANSWERED
+
+
+def _timed(options: argparse.Namespace, stages: Counter[str]) -> AbstractContextManager[None]:
+    if not options.explain:
+        return nullcontext()
+    from gamedsl.queries.explain import timing
+
+    return timing(stages)
+
+
+def _explained(result: Result, stages: Counter[str]) -> tuple[dict[str, Any], str]:
+    """As JSON and as text. It takes the time that has gone by since the result before."""
+    from gamedsl.queries.explain import explanation, explanation_text
+
+    explained = explanation(result, stages)
+    stages.clear()
+    return {"explanation": explained}, "\n\n" + explanation_text(explained)
 
 
 def _save(result: Result, out: Path, folders: set[str]) -> None:

@@ -1,7 +1,9 @@
 """The bytes of a file, a gzipped file or a member of a zip archive, within the limit on unpacked size."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,6 +14,8 @@ from gamedsl.formats.storage import reading
 CHUNK = 2**22
 BYTES_WHEN_PARSED = 10  # about what a byte of text takes once it is split into words
 
+_served: ContextVar["Disk | None"] = ContextVar("served", default=None)
+
 
 def plain_suffix(path: Path) -> str:
     """The suffix in lower case, under any `.gz`."""
@@ -20,6 +24,8 @@ def plain_suffix(path: Path) -> str:
 
 def read_bytes(path: Path, name: str) -> bytes:
     """`name` is the path as the user wrote it."""
+    if (disk := _served.get()) and disk.located(path) in disk.contents:
+        return disk.contents[disk.located(path)]
     chunks: list[bytes] = []
     with reading(name, "readable file"), _opened(path, name) as stream:
         while chunk := stream.read(CHUNK):
@@ -28,14 +34,54 @@ def read_bytes(path: Path, name: str) -> bytes:
     return b"".join(chunks)
 
 
+Read = Callable[[Path, str], bytes]
+
+
+class Disk:
+    """Reads each file once and keeps it, so that a copy on another machine needs none of them to be there."""
+
+    def __init__(self) -> None:
+        self.contents: dict[Path, bytes] = {}
+        self._home: Path | None = None  # the working directory of the process that sent it
+
+    def located(self, path: str | os.PathLike[str]) -> Path:
+        return self._home / path if self._home else Path(path).absolute()
+
+    def read(self, path: Path, name: str) -> bytes:
+        if (key := self.located(path)) not in self.contents:
+            self.contents[key] = read_bytes(path, name)
+        return self.contents[key]
+
+    def gather(self, values: Iterable[Any]) -> dict[Path, bytes]:
+        """Reads those values that name files. One that cannot be read is a fault only once it is needed."""
+        found = {}
+        for value in values:
+            if isinstance(value, str | os.PathLike) and os.path.splitext(value)[1]:
+                with suppress(ModelError):
+                    found[self.located(value)] = self.read(Path(value), str(value))
+        return found
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        """In the block, whoever reads one of its files gets it from here."""
+        token = _served.set(self)
+        try:
+            yield
+        finally:
+            _served.reset(token)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_home": self.located("")}
+
+
 def require_unpackable(size: int, name: str) -> None:
     if size > UNPACKED_BYTES:
         raise ModelError(f"{name} is larger than the limit of {UNPACKED_BYTES / 2**30:g} GB, unpacked")
     require_memory(size * BYTES_WHEN_PARSED, f"reading {name}", hint="use a smaller file")
 
 
-def read_source(path: Path, name: str) -> Source:
-    data = read_bytes(path, name)
+def read_source(path: Path, name: str, read: Read = read_bytes) -> Source:
+    data = read(path, name)
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from gamedsl.diagnostics import ModelError
-from gamedsl.formats.inputs import plain_suffix, read_source
+from gamedsl.formats.inputs import Read, plain_suffix, read_bytes, read_source
 from gamedsl.forms.markov import MarkovModel
 from gamedsl.forms.normal import NormalForm
 from gamedsl.forms.tree import GameTree
@@ -16,12 +16,14 @@ def is_model_file(path: str | os.PathLike[str]) -> bool:
     return plain_suffix(Path(path)) in SUFFIXES
 
 
-def read_model(path: str | os.PathLike[str], exact: bool = False) -> NormalForm | GameTree | MarkovModel:
+def read_model(
+    path: str | os.PathLike[str], exact: bool = False, read: Read = read_bytes
+) -> NormalForm | GameTree | MarkovModel:
     """The form in a file, gzipped or not. If `exact`, a game's numbers are the `Fraction`s that the file wrote."""
     suffix = plain_suffix(Path(path))
     if suffix not in SUFFIXES:
         raise ModelError(f"{path} is no model file of another tool", hint=f"the suffixes are {', '.join(SUFFIXES)}")
-    source = read_source(Path(path), str(path))
+    source = read_source(Path(path), str(path), read)
     if suffix == ".nfg":
         from gamedsl.formats.nfg import read_nfg
 

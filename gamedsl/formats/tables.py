@@ -16,7 +16,7 @@ from gamedsl.diagnostics import ModelError, Source, Span
 from gamedsl.formats import layout
 from gamedsl.formats.bodies import body_of_rows, body_of_text
 from gamedsl.formats.cells import column_of_texts, column_of_values, point_or_unknown
-from gamedsl.formats.inputs import plain_suffix, read_bytes, read_source
+from gamedsl.formats.inputs import Read, plain_suffix, read_bytes, read_source
 from gamedsl.formats.numerals import Ambiguous, decimal_mark
 from gamedsl.formats.rawtable import RawColumn, RawTable, plain_heading
 from gamedsl.formats.storage import reading
@@ -32,11 +32,11 @@ class _Sheet:
     text: str = ""
 
 
-def read_table(source: Any, folder: Path, wanted: Collection[str] = ()) -> RawTable:
+def read_table(source: Any, folder: Path, wanted: Collection[str] = (), read: Read = read_bytes) -> RawTable:
     """`source` is a path from `folder`, or data in memory. `wanted` has the words that may be names of columns."""
     if isinstance(source, str | os.PathLike):
         words = set(map(plain_heading, wanted))
-        return _headed(str(source), _sheet(folder / source, str(source), words), words)
+        return _headed(str(source), _sheet(folder / source, str(source), words, read), words)
     if hasattr(source, "collect"):
         source = source.collect()
     if hasattr(source, "get_columns"):
@@ -73,13 +73,13 @@ def raw_table(name: str, headings: Sequence[Any], columns: Sequence[Any]) -> Raw
     return _table(name, headings, max(sizes, default=0), cells, column_of_values, place)
 
 
-def read_array(path: str | os.PathLike[str]) -> np.ndarray:
+def read_array(path: str | os.PathLike[str], read: Read = read_bytes) -> np.ndarray:
     """A .npy file, or a grid of numbers under any title. One row or one column is a vector."""
     name, file = str(path), Path(path)
     if plain_suffix(file) == ".npy":
         with reading(name, "array of numbers"):
-            return np.lib.format.read_array(io.BytesIO(read_bytes(file, name)), allow_pickle=False) + 0
-    sheet = _sheet(file, name, None)
+            return np.lib.format.read_array(io.BytesIO(read(file, name)), allow_pickle=False) + 0
+    sheet = _sheet(file, name, None, read)
     rows = [(line, row[:length]) for line, row in sheet.rows if (length := layout.extent(row))]
     if sheet.separator == " ":
         rows = [(line, list(filter(None, row))) for line, row in rows]
@@ -105,7 +105,7 @@ def read_array(path: str | os.PathLike[str]) -> np.ndarray:
     return column.values if 1 in (width, len(rows)) else column.values.reshape(-1, width)
 
 
-def _sheet(path: Path, name: str, wanted: Collection[str] | None) -> _Sheet:
+def _sheet(path: Path, name: str, wanted: Collection[str] | None, read: Read) -> _Sheet:
     """`wanted` is None for a grid with no header."""
     suffix = plain_suffix(path)
     if suffix in (".xls", ".ods", ".numbers", ".parquet", ".zip", ".json"):
@@ -114,9 +114,9 @@ def _sheet(path: Path, name: str, wanted: Collection[str] | None) -> _Sheet:
     if suffix in (".xlsx", ".xlsm"):
         from gamedsl.formats.workbook import sheet_rows
 
-        rows = sheet_rows(read_bytes(path, name), name, wanted or ())
+        rows = sheet_rows(read(path, name), name, wanted or ())
         return _Sheet(iter(rows), lambda line, column: Span(Source(name), line, column + 1))
-    source = read_source(path, name)
+    source = read_source(path, name, read)
     if wanted is None:
         last = source.text.rstrip().rpartition("\n")[2].strip()
         separator = next((mark for mark in ";\t, " if mark in last), ",")

@@ -1,7 +1,6 @@
 """A batch of episodes that another library steps: what Gymnasium's and PettingZoo's environments share."""
 
 from collections.abc import Sequence
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -18,11 +17,6 @@ from gamedsl.queries.model import FormModel, Model
 from gamedsl.queries.result import Result
 
 MOST_NUMBERED = 2**20  # conceivable states, up to which observations are numbers by default
-
-
-def require_library(name: str) -> None:
-    if find_spec(name) is None:
-        raise ModelError(f"this needs {name}", hint="install it with: pip install gymnasium pettingzoo")
 
 
 class Episodes:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from gamedsl.interop.episodes import Episodes, require_library
+from gamedsl.diagnostics.extras import require_extra
+from gamedsl.interop.episodes import Episodes
 from gamedsl.queries.arguments import whole
 
 
@@ -21,7 +22,7 @@ def to_gymnasium(
     In a model with several players, `against` fills all seats but the agent's. `observations` is "number" (Discrete;
     the default for a small model) or "variables" (a Dict).
     """
-    require_library("gymnasium")
+    require_extra("envs", "to_gymnasium", "gymnasium")
     from gamedsl.interop.gym_envs import ModelEnv, ModelVectorEnv
 
     episodes = Episodes(model, True, against, horizon, grid, observations)

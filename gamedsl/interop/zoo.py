@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from gamedsl.interop.episodes import Episodes, require_library
+from gamedsl.diagnostics.extras import require_extra
+from gamedsl.interop.episodes import Episodes
 
 
 def to_pettingzoo(
@@ -14,7 +15,7 @@ def to_pettingzoo(
     render_mode: str | None = None,
 ) -> Any:
     """A `ParallelEnv` with an agent for each player; or, unless `parallel`, an `AECEnv` in which they take turns."""
-    require_library("pettingzoo")
+    require_extra("envs", "to_pettingzoo", "pettingzoo")
     from gamedsl.interop.zoo_envs import ModelAECEnv, ModelParallelEnv
 
     environment = ModelParallelEnv(Episodes(model, False, None, horizon, None, observations), render_mode)

@@ -44,7 +44,7 @@ def describe(model: Model, effort: Effort) -> Result:
             assert isinstance(model, ScriptedModel)
             found = _estimated(model, error, effort)
     sizes = {"players": model.traits.players} | found.sizes
-    rows = [(name.replace("_", " "), _shown(size)) for name, size in sizes.items()]
+    rows = [(name.replace("_", " "), size_text(size)) for name, size in sizes.items()]
     rows += [(name.replace("_", " "), text) for name, text in _estimate_rows(found.estimates)]
     return Result(
         "estimate" if found.estimates else "optimal",
@@ -54,7 +54,23 @@ def describe(model: Model, effort: Effort) -> Result:
     )
 
 
-def _shown(size: int | list[int]) -> str:
+def sizes_as_built(subject: Any) -> tuple[list[str], dict[str, Any]]:
+    """The class and sizes of what queries have made of the model so far. Nothing more is listed."""
+    if not isinstance(subject, Model):
+        return [f"a result of `{subject.query}`" if isinstance(subject, Result) else type(subject).__name__], {}
+    kind = subject.traits.kind
+    if isinstance(subject, ScriptedModel) and kind not in ("game", "mdp", "pomdp") and not subject.lacking:
+        found = _unlisted(subject.ir())
+    elif (form := subject.built() if isinstance(subject, ScriptedModel) else subject.form()) is None:
+        found = Description([NOUNS.get(kind, kind), "not listed in full"], {})
+    elif isinstance(form, MarkovModel):
+        found = _markov(form, kind)
+    else:
+        found = _normal(form) if isinstance(form, NormalForm) else _tree(form)
+    return found.classes, {"players": subject.traits.players} | found.sizes
+
+
+def size_text(size: int | list[int]) -> str:
     return " / ".join(f"{count:,}" for count in size) if isinstance(size, list) else f"{size:,}"
 
 

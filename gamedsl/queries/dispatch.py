@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from importlib import import_module
 from numbers import Integral, Real
@@ -13,7 +13,7 @@ from typing import Any
 
 from gamedsl.diagnostics import ModelError, TooBig, did_you_mean
 from gamedsl.effort import Effort
-from gamedsl.queries.result import Result
+from gamedsl.queries.result import Asked, Result
 from gamedsl.registry import METHODS, QUERIES, Method, NotApplicable, Traits, arguments_of
 
 GRACE_SECONDS = 2.0
@@ -21,6 +21,8 @@ KINDS = {"security": "security game", "foreign": "value, which is no model"}
 
 # A shell sets this to hear of long work.
 progress_listener: ContextVar[Callable[[str], None] | None] = ContextVar("progress_listener", default=None)
+# A sweep sets this, so that one seed also fixes the results that its query rests on.
+default_seed: ContextVar[int | None] = ContextVar("default_seed", default=None)
 
 
 def ask(query: str, subject: Any, /, *positional: Any, **given: Any) -> Result:
@@ -31,7 +33,7 @@ def ask(query: str, subject: Any, /, *positional: Any, **given: Any) -> Result:
     subject = subject_of(query, subject)
     passed_over: list[tuple[str, str]] = []
     too_big: TooBig | None = None
-    with _interruptible(effort):
+    with _workers(arguments), _interruptible(effort):
         for method in candidates(query, traits_of(subject), arguments, wanted):
             module, function = method.runner.split(":")
             runner = getattr(import_module(f"gamedsl.queries.{module}"), function)
@@ -47,7 +49,7 @@ def ask(query: str, subject: Any, /, *positional: Any, **given: Any) -> Result:
                 result.query, result.model = query, result.model or getattr(subject, "name", "")
                 result.method = result.method or method.name
                 result.seconds, result.seed, result.interrupted = effort.elapsed(), effort.seed, effort.interrupted
-                result.passed_over = passed_over
+                result.passed_over, result.asked = passed_over, Asked(subject, arguments, wanted, method)
                 return result
     reasons = "; ".join(dict.fromkeys(reason for _, reason in passed_over))
     raise too_big or ModelError(f"`{query}` cannot answer this: {reasons}", getattr(subject, "span", None))
@@ -111,11 +113,19 @@ def _effort(arguments: dict[str, Any], secret: bool) -> Effort:
             if isinstance(value, bool) or not isinstance(value, Real) or not float(value) >= 0:
                 raise ModelError(f"`{name}` must be a number, 0 or more, not {value!r}")
             setattr(effort, name, float(value))
-    if (seed := arguments.pop("seed", None)) is not None:
+    if (seed := arguments.pop("seed", default_seed.get())) is not None:
         if isinstance(seed, bool) or not isinstance(seed, Integral) or seed < 0:
             raise ModelError(f"`seed` must be a whole number, 0 or more, not {seed!r}")
         effort.seed = int(seed)
     return effort
+
+
+def _workers(arguments: dict[str, Any]) -> AbstractContextManager[None]:
+    if "jobs" not in arguments and "cluster" not in arguments:
+        return nullcontext()
+    from gamedsl.parallel import workers
+
+    return workers(arguments.pop("jobs", None), arguments.pop("cluster", None))
 
 
 @contextmanager

@@ -27,14 +27,21 @@ def result_text(result: Result) -> str:
             lines += ["", *textwrap.indent(note, "    ").splitlines()]
         else:
             lines += textwrap.wrap(note, WIDTH, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
-    tables = list(result.tables()) or ([] if result.notes else _detail_tables(result))
+    tables, rest = tables_of(result), "the CSV has all" if result.query == "sweep" else "--json and --out give all"
     for table in tables[:MOST_TABLES]:
-        lines += ["", *(f"  {line}" for line in table_lines(table))]
+        lines += ["", *(f"  {line}" for line in table_lines(table, rest))]
     if len(tables) > MOST_TABLES:
-        lines += ["", f"  ... and {len(tables) - MOST_TABLES:,} more tables (--json and --out give all)"]
-    drawn = result.seed is not None and (result.status == "estimate" or result.query == "roster")
-    lines += ["", f"  method {result.method}, {_seconds(result.seconds)}" + f", seed {result.seed}" * drawn]
-    return "\n".join(map(printable, lines))
+        lines += ["", f"  ... and {len(tables) - MOST_TABLES:,} more tables ({rest})"]
+    return "\n".join(map(printable, [*lines, "", f"  {footnote(result)}"]))
+
+
+def tables_of(result: Result) -> list[Table]:
+    return list(result.tables()) or ([] if result.notes else _detail_tables(result))
+
+
+def footnote(result: Result, with_seed: bool = True) -> str:
+    drawn = with_seed and result.seed is not None and (result.status == "estimate" or result.query == "roster")
+    return f"method {result.method}, {_seconds(result.seconds)}" + f", seed {result.seed}" * drawn
 
 
 def headline(result: Result) -> list[tuple[str, str]]:
@@ -52,14 +59,14 @@ def headline(result: Result) -> list[tuple[str, str]]:
     return facts
 
 
-def table_lines(table: Table) -> list[str]:
+def table_lines(table: Table, rest: str) -> list[str]:
     count = len(table.rows)
     rows = [list(row)[:MOST_COLUMNS] for row in table.rows[: count if count <= MOST_ROWS else SHOWN_ROWS]]
     columns = [_column(name, [row[i] for row in rows]) for i, name in enumerate(table.columns[:MOST_COLUMNS])]
     lines = [table.title] * bool(table.title) + ["  " + "  ".join(row).rstrip() for row in zip(*columns)]
     hidden = {"rows": count - len(rows), "columns": len(table.columns) - len(columns)}
     if parts := [f"{number:,} more {noun}" for noun, number in hidden.items() if number]:
-        lines.append(f"  ... and {' and '.join(parts)} (--json and --out give all)")
+        lines.append(f"  ... and {' and '.join(parts)} ({rest})")
     return [line for line in lines if line.strip()]
 
 
@@ -78,13 +85,19 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
-def _column(heading: str, values: list[Any]) -> list[str]:
-    """The heading and the cells, padded to one width: numbers to the right, and text to the left."""
+def column_texts(values: list[Any]) -> tuple[list[str], bool]:
+    """The cells as text, with their points in line, and whether they are numbers."""
     filled = [value for value in values if value is not None and not (isinstance(value, str) and not value)]
     numeric = bool(filled) and all(isinstance(value, Number) and not isinstance(value, bool) for value in filled)
     texts = [cell_text(value) for value in values]
     if numeric and (places := _decimals(filled)):
         texts = [f"{value + 0.0:.{places}f}" if text else "" for value, text in zip(values, texts)]
+    return texts, numeric
+
+
+def _column(heading: str, values: list[Any]) -> list[str]:
+    """The heading and the cells, padded to one width: numbers to the right, and text to the left."""
+    texts, numeric = column_texts(values)
     texts = [text if len(text) <= CELL_WIDTH else text[: CELL_WIDTH - 3] + "..." for text in (str(heading), *texts)]
     width = max(map(len, texts))
     return [text.rjust(width) if numeric else text.ljust(width) for text in texts]

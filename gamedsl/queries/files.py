@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from gamedsl.diagnostics import Diagnostic, ModelError, Source, did_you_mean
+from gamedsl.formats.inputs import Disk
 from gamedsl.formats.models import is_model_file, read_model
 from gamedsl.queries.model import FormModel, Model, natural_query
 from gamedsl.queries.requests import Reader
@@ -28,7 +30,7 @@ def load(path: str | os.PathLike[str], /, **settings: Any) -> File:
     """
     name, library = os.fspath(path), Library()
     if is_model_file(name):
-        model = _imported(name, "Model")
+        model = ImportedModel(name, "Model", library.disk)
         return File(library.parse(Source(name), Path()), settings, {"Model": model})
     standard = name.startswith("std.") and not os.path.exists(name)
     return File(library.standard(name) if standard else library.read(Path(name), name), settings)
@@ -48,24 +50,33 @@ def open_file(path: str, settings: Mapping[str, str]) -> File:
     file = load(path)
     values = {}
     for name, text in settings.items():
-        members = file.inputs(name)
-        is_array = any(
-            member.kind != "table" and member.node.kind == "binding" and member.node[1] for member in members
-        )
-        is_path = members[0].kind == "table" or (is_array and os.path.splitext(text)[1][1:].isalpha())
-        values[name] = setting(name, text, file.module, is_path)
+        values[name] = setting(name, text, file.module, file.takes_path(name, text))
     return File(file.module, values) if values else file
 
 
-def _imported(path: str | Path, name: str) -> Model:
-    return FormModel(read_model(path), name, cache(partial(read_model, path, exact=True)))
+class ImportedModel(FormModel):
+    """The model in another tool's file."""
+
+    def __init__(self, path: str | Path, name: str, disk: Disk) -> None:
+        self.origin = path, name, disk
+        super().__init__(read_model(path, False, disk.read), name, cache(partial(read_model, path, True, disk.read)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ImportedModel, self.origin
 
 
 class File:
     """A loaded file. Its models, strategies and beliefs are its attributes."""
 
-    def __init__(self, module: Module, settings: Mapping[str, Any], given: Mapping[str, Model] | None = None) -> None:
-        self.module = module
+    def __init__(
+        self,
+        module: Module,
+        settings: Mapping[str, Any],
+        given: Mapping[str, Model] | None = None,
+        results: Mapping[str, Result] | None = None,
+    ) -> None:
+        """Its queries may name the `given` models and the `results`, which come from elsewhere."""
+        self.module, self.settings, self._given = module, settings, given
         self.bindings = {member: value for name, value in settings.items() for member in self.inputs(name)}
         module.library.memo["settings"] = self.bindings
         self._models: dict[str, Callable[[], Model]] = {
@@ -73,7 +84,9 @@ class File:
         }
         self._models |= {name: cache(partial(self._model, each)) for name, each in module.definitions.items()}
         self._env = cache(partial(file_env, module, self.bindings))
-        self._named: dict[str, Callable[[], Result]] = {}
+        self._named: dict[str, Callable[[], Result]] = {
+            name: partial(lambda r: r, result) for name, result in (results or {}).items()
+        }
         self._lines: list[tuple[Node, Reader, Callable[[], Result]]] = []
         for line in module.solves:
             reader = Reader(self._models, dict(self._named), self._env)
@@ -85,21 +98,48 @@ class File:
                     )
                 self._named[line[0].text] = self._lines[-1][2]
 
-    def inputs(self, name: str) -> list[Member]:
-        """The params or tables, in any model, that a setting of this name is for."""
+    def _inputs(self) -> list[Member]:
         definitions = [each for each in self.module.definitions.values() if each.kind != "import"]
         lines = [line for module in self.module.reach for line in module.lines]
-        members = [m for m in (*lines, *(m for each in definitions for m in each.members)) if m.kind in INPUTS]
-        if not (found := [member for member in members if member.name == name]):
-            hint = did_you_mean(name, (member.name for member in members), "params and tables") or "it has none"
+        return [m for m in (*lines, *(m for each in definitions for m in each.members)) if m.kind in INPUTS]
+
+    def input_names(self) -> list[str]:
+        return list(dict.fromkeys(member.name for member in self._inputs()))
+
+    def inputs(self, name: str) -> list[Member]:
+        """The params or tables, in any model, that a setting of this name is for."""
+        if not (found := [member for member in self._inputs() if member.name == name]):
+            hint = did_you_mean(name, self.input_names(), "params and tables") or "it has none"
             raise ModelError(f"{self.module.source.path} has no param or table `{name}`", hint=hint)
         return found
+
+    def takes_path(self, name: str, text: str) -> bool:
+        """Whether a setting, as written on a command line, names a file."""
+        members = self.inputs(name)
+        is_array = any(each.kind != "table" and each.node.kind == "binding" and each.node[1] for each in members)
+        return members[0].kind == "table" or (is_array and os.path.splitext(text)[1][1:].isalpha())
+
+    @contextmanager
+    def varied(self, settings: Mapping[str, Any]) -> Iterator[File]:
+        """The file with further settings. Its models are forgotten after the block, and its tables are kept."""
+        memo = self.module.library.memo
+        before = dict(memo)
+        try:
+            yield File(self.module, {**self.settings, **settings}, self._given)
+        finally:
+            for key in [key for key, value in memo.items() if isinstance(value, Model)]:
+                del memo[key]
+            memo |= before
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return File, (self.module, self.settings, self._given)
 
     def _model(self, definition: Definition) -> Model:
         if definition.kind != "import":
             return ScriptedModel.shared(definition, self.bindings)
         try:
-            return _imported(definition.module.folder / definition.node[0].text[1:-1], definition.name)
+            path = definition.module.folder / definition.node[0].text[1:-1]
+            return ImportedModel(path, definition.name, self.module.library.disk)
         except ModelError as error:
             raise error.at(definition.node[0].span) from None
 
@@ -121,6 +161,9 @@ class File:
     def __repr__(self) -> str:
         return f"<file {self.module.source.path}: {', '.join(self._models)}>"
 
+    def _repr_html_(self) -> str:
+        return "".join(model()._repr_html_() for name, model in self._models.items() if self._is_own(name))
+
     def solve(self, *queries: str) -> list[Result]:
         """The results of the given queries; else of the `solve` lines; else of each model's natural query."""
         return list(self.results(queries))
@@ -141,6 +184,17 @@ class File:
             return self._lines[0][1].request(self._lines[0][0])
         model = self._subjects()[0]
         return natural_query(model.traits), model, {}
+
+    def query_node(self, query: str | None = None) -> Node:
+        """The given query, else the file's first."""
+        if query is None and self._lines:
+            return self._lines[0][0]
+        if query is None:
+            model = self._subjects()[0]
+            query = f"{natural_query(model.traits)}({model.name})"
+        if (node := _query(query)).kind != "call":
+            raise ModelError("a query is needed here", node.span, "write one such as `nash(Game)` or `plan(Model)`")
+        return node
 
     def check(self) -> None:
         """Raises a `ModelError` with every fault that can be found without solving anything."""

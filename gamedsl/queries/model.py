@@ -77,6 +77,11 @@ class Model(ABC):
 
         return ask(natural_query(self.traits), self)
 
+    def _repr_html_(self) -> str:
+        from gamedsl.queries.pages.models import model_html
+
+        return model_html(self)
+
     def __repr__(self) -> str:
         return f"<{self.traits.kind} {self.name}>"
 

@@ -11,7 +11,7 @@ from gamedsl.queries.dispatch import ask, candidates, named_arguments, subject_o
 from gamedsl.queries.model import Model
 from gamedsl.queries.result import Result
 from gamedsl.queries.scripted import ScriptedModel
-from gamedsl.registry import COMMON, QUERIES, arguments_of
+from gamedsl.registry import COMMON, PARALLEL, QUERIES, arguments_of
 from gamedsl.semantics.literals import structured, value_of
 from gamedsl.semantics.scopes import Env
 from gamedsl.syntax.nodes import Node
@@ -37,7 +37,8 @@ class Reader:
             if not self.dry:
                 return ask(query, subject, **arguments)
             if not isinstance(subject, Pending):
-                own = {name: value for name, value in arguments.items() if name not in [each.name for each in COMMON]}
+                shared = [each.name for each in (*COMMON, *PARALLEL)]
+                own = {name: value for name, value in arguments.items() if name not in shared}
                 candidates(query, traits_of(subject_of(query, subject)), own, arguments.get("method"))
             return Pending()
         except ModelError as error:
@@ -58,6 +59,10 @@ class Reader:
                 named_arguments(query, (), {each.word: None})
             except ModelError as error:
                 raise error.at(each[0].span) from None
+            if each.word == "cluster" and any(each.span.source is m.source for m in self.env().module.library.parsed):
+                # A cluster gets the user's data, and what it sends back is unpickled.
+                hint = "whoever runs the file names it, in --query or in Python"
+                raise ModelError("a file cannot name a cluster", each.span, hint)
         if not ordered:
             raise ModelError(
                 f"`{query}` needs a model", node.span, f"write `{query}({next(iter(self.models), 'Model')})`"

@@ -7,12 +7,15 @@ import os
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
 from gamedsl.diagnostics import ModelError
 from gamedsl.ir.values import Tagged, label
+
+if TYPE_CHECKING:
+    from gamedsl.registry import Method
 
 Status = Literal["optimal", "bounded", "estimate"]
 
@@ -26,6 +29,13 @@ class Table:
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[Any]]
+
+
+class Asked(NamedTuple):
+    subject: Any
+    arguments: Mapping[str, Any]
+    wanted: str | None  # the method that was named
+    picked: Method
 
 
 @dataclass(eq=False, repr=False)
@@ -54,6 +64,7 @@ class Result:
     seed: int | None = None
     interrupted: bool = False
     passed_over: list[tuple[str, str]] = field(default_factory=list)  # methods tried before, and why they declined
+    asked: Asked | None = None
 
     def __getattr__(self, name: str) -> Any:
         details, objects = self.__dict__.get("details", {}), self.__dict__.get("objects", {})
@@ -91,6 +102,17 @@ class Result:
         from gamedsl.queries.saved import save_result
 
         return save_result(self, Path(folder))
+
+    def to_frame(self, name: str | None = None) -> Any:
+        """A pandas frame: of the first table, of the table with this title, or of this key, such as "coverage"."""
+        from gamedsl.queries.frames import frame_of
+
+        return frame_of(self, name)
+
+    def _repr_html_(self) -> str:
+        from gamedsl.queries.pages.results import notebook_html
+
+        return notebook_html(self)
 
     def __repr__(self) -> str:
         from gamedsl.queries.display import result_text

@@ -59,6 +59,10 @@ class ScriptedModel(Model):
         world = self._world(**theirs) if self._world and theirs else self._world
         return ScriptedModel(self.definition, bindings, world, self.grid)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        files = self.definition.module.library.disk.gather(self.bindings.values())
+        return _received, (files, self.definition, self.bindings, self._world, self.grid)
+
     @cached_property
     def title(self) -> str:
         """Its name, with the values that it was given for its own params."""
@@ -158,6 +162,11 @@ class ScriptedModel(Model):
         if exact:
             raise ModelError(f"`{self.name}` has no exact form", self.span, "only a game that is played once has")
         return self.listing().form
+
+    def built(self) -> Form | None:
+        """The latest form in floats that a query has needed."""
+        made = (getattr(each, "form", each) for key, each in reversed(self._made.items()) if key != ("tree", True))
+        return next((form for form in made if isinstance(form, GameTree | MarkovModel)), None)
 
     def process(self) -> models.Process:
         if not isinstance(model := self.ir(), models.Process):
@@ -269,3 +278,8 @@ class ScriptedModel(Model):
         from gamedsl.executor.listing import source_of
 
         return source_of(self.ir())
+
+
+def _received(files: dict[Any, bytes], definition: Definition, *rest: Any) -> ScriptedModel:
+    definition.module.library.disk.contents |= files
+    return ScriptedModel(definition, *rest)

@@ -3,13 +3,17 @@
 from gamedsl.registry import deep, experience, fitting, games, interactive, planning, repeated, security
 from gamedsl.registry.rows import Argument, Method, NotApplicable, Query, Traits
 
-__all__ = ["COMMON", "METHODS", "QUERIES", "Argument", "Method", "NotApplicable", "Query", "Traits", "arguments_of"]
+__all__ = ["COMMON", "METHODS", "PARALLEL", "QUERIES", "Argument", "Method", "NotApplicable", "Query", "Traits", "arguments_of"]
 
 COMMON = (
     Argument("method", "the method's name; by default the best for the model's structure"),
     Argument("tolerance", "an absolute bound on `gap`"),
     Argument("time_limit", "seconds, after which the best answer so far is given"),
     Argument("seed", "a whole number that fixes all random draws; without it one is drawn and reported"),
+)
+PARALLEL = (
+    Argument("jobs", "the number of processes on this machine that share the work (1)"),
+    Argument("cluster", "the address of a Dask scheduler whose workers share it; not allowed in a file's `solve` line"),
 )
 
 DESCRIBE = Method(
@@ -46,12 +50,12 @@ _QUERIES = (
     Query("roster", "Deployments drawn day by day from a `stackelberg` result.", ("days",), secret=True),
     Query("plan", "An optimal policy, or a best response."),
     Query("track", "The belief after each action and observation.", ("history",)),
-    Query("simulate", "Returns and traces of sampled play.", ("seats",)),
-    Query("learn", "A policy from experience alone."),
-    Query("tournament", "Each strategy's score against each in repeated play.", ("strategies",)),
+    Query("simulate", "Returns and traces of sampled play.", ("seats",), parallel=True),
+    Query("learn", "A policy from experience alone.", parallel=True),
+    Query("tournament", "Each strategy's score against each in repeated play.", ("strategies",), parallel=True),
     Query("sustain", "The discounts at which a profile of strategies is stable.", ("strategies",)),
     Query("folk", "The payoffs that repeated play can sustain."),
-    Query("evolve", "A strategy or plan bred by a genetic algorithm."),
+    Query("evolve", "A strategy or plan bred by a genetic algorithm.", parallel=True),
     Query("optimize", "The best decision of a problem."),
     Query("fit", "The model with its unknowns learned from a table.", ("data",)),
     Query("survey", "Groups of targets for experts to score."),
@@ -62,4 +66,4 @@ QUERIES = {query.name: query for query in _QUERIES if any(method.query == query.
 def arguments_of(query: str) -> dict[str, Argument]:
     """Every argument that some method of the query takes."""
     own = [argument for method in METHODS if method.query == query for argument in method.arguments]
-    return {argument.name: argument for argument in (*own, *COMMON)}
+    return {argument.name: argument for argument in (*own, *COMMON, *PARALLEL * QUERIES[query].parallel)}

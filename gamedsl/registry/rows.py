@@ -36,6 +36,7 @@ class Query:
     summary: str
     positional: tuple[str, ...] = ()  # the arguments that may follow the model without their names
     secret: bool = False  # whoever could guess its seed would know the answer, so a drawn one has 128 bits
+    parallel: bool = False  # it takes `jobs` and `cluster`
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,7 @@ def _given(member: Member, index: Domain | None, within: Domain | None, env: Env
     if index and isinstance(value, str | os.PathLike) and os.path.splitext(value)[1]:
         from gamedsl.formats.tables import read_array
 
-        value = read_array(value)
+        value = read_array(value, member.module.library.disk.read)
     if index and hasattr(value, "items") and (isinstance(value, Mapping) or value.index.dtype.kind != "i"):
         value = _by_key({label(key): entry for key, entry in value.items()}, index, member)
     if isinstance(value, str) and within and within.size <= MOST_LABELS:

@@ -57,9 +57,9 @@ def value_of(node: Node, env: Env, fractions: bool = False) -> Any:
     return int(result) if isinstance(result, Fraction) and result.denominator == 1 else result
 
 
-def setting(name: str, text: str, module: Module, is_path: bool) -> Any:
+def setting(name: str, text: str, module: Module, is_path: bool, option: str = "--set") -> Any:
     """The value of `--set name=text`."""
     if is_path:
         return text
-    node = parse_expression(Source(f"--set {name}", text))
+    node = parse_expression(Source(f"{option} {name}", text))
     return structured(node, lambda leaf: value_of(leaf, file_env(module, {}), fractions=True))

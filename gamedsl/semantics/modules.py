@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 
 from gamedsl.diagnostics import Diagnostic, ModelError, Source, Span, did_you_mean
 from gamedsl.diagnostics.limits import NESTING
-from gamedsl.formats.inputs import read_source
+from gamedsl.formats.inputs import Disk, read_source
 from gamedsl.syntax.nodes import Node
 from gamedsl.syntax.parser import parse_file
 
@@ -137,7 +137,30 @@ class Library:
         self.modules: dict[Path, Module] = {}
         self.parsed: list[Module] = []  # those from text too
         self.memo: dict[Any, Any] = {}  # whatever is worth keeping between the models of these files
+        self.disk = Disk()  # their tables, arrays and other tools' models
         self._open: list[Path] = []
+
+    def gather(self) -> None:
+        """Reads every file that a line names, whether or not a model has needed it yet."""
+        for module in self.parsed:
+            for node in module.tree.walk():
+                path = node[2] if node.kind == "table" else node[0] if node.kind == "import_" and node[1] else None
+                if path and path.kind == "STRING":
+                    self.disk.gather([module.folder / path.text[1:-1]])
+        self.disk.gather(self.memo.get("settings", {}).values())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What was worked out stays behind, since it holds this process's symbol codes."""
+        self.gather()
+        return self.__dict__ | {"memo": {"settings": self.memo.get("settings", {})}}
+
+    def source(self, path: Path, name: str) -> Source:
+        """An editor overrides this, to give text that is not saved yet."""
+        return read_source(path, name)
+
+    def watched(self, meaning: Callable[..., Any]) -> Callable[..., Any]:
+        """An editor overrides this, to note what each expression or declaration is found to mean."""
+        return meaning
 
     def read(self, path: Path, name: str, span: Span | None = None) -> Module:
         key = path.resolve()
@@ -147,7 +170,7 @@ class Library:
             raise ModelError(f"imports are nested more than {NESTING} deep", span)
         if key not in self.modules:
             try:
-                source = read_source(path, name)
+                source = self.source(path, name)
             except ModelError as error:
                 raise error.at(span) from None
             self._open.append(key)

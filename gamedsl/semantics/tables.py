@@ -32,16 +32,16 @@ def raw_table(member: Member, env: Env) -> RawTable:
     if given is None and member.node[2].kind != "STRING":
         return _inline(member, env)
     source, folder = (member.node[2].text[1:-1], member.module.folder) if given is None else (given, Path())
-    key = (member, str(folder.absolute() / source) if isinstance(source, str | os.PathLike) else id(source))
-    memo = member.module.library.memo
+    memo, disk = member.module.library.memo, member.module.library.disk
+    key = (member, disk.located(folder / source) if isinstance(source, str | os.PathLike) else id(source))
     if key not in memo:
         from gamedsl.formats.tables import read_table
 
         if given is None:  # so that a fault is placed by the path as its user would write it
             shown = os.path.join(os.path.dirname(member.module.source.path), source)
-            source, folder = (shown, Path()) if Path(shown).absolute() == folder / source else (source, folder)
+            source, folder = (shown, Path()) if disk.located(shown) == folder / source else (source, folder)
         keys = [key.text for key in member.node[1].children] if member.node[1] else []
-        memo[key] = read_table(source, folder, [*keys, *_fields(member.module)]), given
+        memo[key] = read_table(source, folder, [*keys, *_fields(member.module)], disk.read), given
     return memo[key][0]
 
 

@@ -89,7 +89,7 @@ def seats_of(thing: Any, model: Model) -> tuple[int, ...]:
     players = players_of(model)
     if isinstance(thing, Model) and thing.traits.kind == "strategy":
         return _strategy(thing, model).seats
-    own = _own_seats(thing) if isinstance(thing, Result | Policy) else {}
+    own = own_seats(thing) if isinstance(thing, Result | Policy) else {}
     return tuple(index for index, player in enumerate(players) if player in own) or tuple(range(len(players)))
 
 
@@ -136,7 +136,7 @@ def _seat(thing: Any, model: Model, player: int, effort: Effort | None, horizon:
     if isinstance(thing, str) and thing == "random":
         return RandomSeat()
     if isinstance(thing, Result | Policy):
-        own = _own_seats(thing)
+        own = own_seats(thing)
         if name in own or (len(own) == 1 and own.keys().isdisjoint(players_of(model))):
             return own.get(name) or next(iter(own.values()))
         if len(own) == len(players_of(model)) and own.keys().isdisjoint(players_of(model)):
@@ -179,7 +179,7 @@ def _strategy(strategy: Any, model: Model) -> Any:
     return strategy.within(model).ir()
 
 
-def _own_seats(thing: Result | Policy) -> Mapping[str, Seat]:
+def own_seats(thing: Result | Policy) -> Mapping[str, Seat]:
     policy = thing if isinstance(thing, Policy) else thing.objects.get("policy")
     if policy is not None:
         return policy.seats

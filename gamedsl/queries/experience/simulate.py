@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,14 @@ from gamedsl.forms.seats import ListedSeat, Lottery, RandomSeat, Seat, StateSeat
 from gamedsl.forms.situations import Situations, behaviour_of
 from gamedsl.forms.table_dynamics import TableDynamics
 from gamedsl.forms.tree import GameTree
+from gamedsl.parallel import Parcel, has_workers
 from gamedsl.queries.arguments import whole
 from gamedsl.queries.experience.seating import is_small, players_of, script_seat, seat_list, stage_of, staged, world_of
 from gamedsl.queries.experience.solo import timing
 from gamedsl.queries.experience.summary import RUNS, TRACES, simulated
 from gamedsl.queries.model import FormModel, Model
 from gamedsl.queries.result import Result
+from gamedsl.queries.sending import Sent
 from gamedsl.solvers.experience.chunks import CHUNK_BYTES, Play, Trace
 from gamedsl.solvers.experience.plays import ProcessPlay, TreePlay, move_trace
 from gamedsl.solvers.experience.rollout import OutOfTime, Returns
@@ -43,17 +46,40 @@ def simulate(
 ) -> Result:
     horizon, discount = timing(model, horizon, discount, rounds)
     things = seat_list(seats, model)
-    table = [script_seat(thing, model, player, effort, horizon) for player, thing in enumerate(things)]
+    table = _seated(model, things, effort, horizon)
     searches = any(seat.searches for seat in table)
     runs = (SEARCHED_RUNS if searches else RUNS) if runs is None else runs
     play = play_of(model, table, horizon, discount, whole("runs", runs, 1))
     width = play.run_bytes() if isinstance(play, ProcessPlay) else 1
     width = max(width, CHUNK_BYTES // SEARCHED_RUNS * searches)
     costs = isinstance(model, FormModel) and getattr(model.form(), "costs", False)
+    if has_workers():
+        play = _SharedPlay(Parcel(partial(_play, model, Sent(things), effort, horizon, discount, int(runs)), play))
     try:
         return simulated(model.name, players_of(model), play, effort, runs, traces, width, costs)
     except ModelError as error:
         raise error.at(model.span) from None
+
+
+def _seated(model: Model, things: list[Any], effort: Effort, horizon: int | None) -> list[Seat]:
+    return [script_seat(thing, model, player, effort, horizon) for player, thing in enumerate(things)]
+
+
+def _play(model: Model, things: Any, effort: Effort, horizon: int | None, discount: float, runs: int) -> Play:
+    return play_of(model, _seated(model, things, effort, horizon), horizon, discount, runs)
+
+
+@dataclass(frozen=True, eq=False)
+class _SharedPlay:
+    """A play that each worker builds for itself."""
+
+    parcel: Parcel[Play]
+    travels = True
+
+    def __call__(
+        self, runs: int, traced: int, rng: np.random.Generator, expired: Callable[[], bool]
+    ) -> tuple[Returns, Trace]:
+        return self.parcel.open()(runs, traced, rng, expired)
 
 
 def play_of(model: Any, seats: list[Seat], horizon: int | None, discount: float, runs: int = 0) -> Play:

@@ -1,10 +1,14 @@
 """From a play to the result of `simulate`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from gamedsl.diagnostics import ModelError
 from gamedsl.effort import Effort
+from gamedsl.parallel import in_order
 from gamedsl.queries.arguments import whole
 from gamedsl.queries.result import Result, Table
 from gamedsl.solvers.experience.chunks import Play, Summary, chunks
@@ -22,14 +26,13 @@ def sampled(play: Play, runs: int, traces: int, effort: Effort, run_bytes: int =
         return effort.time_limit is not None and effort.elapsed() > effort.time_limit + GRACE_SECONDS
 
     total: Summary | None = None
-    for chunk in chunks(play, runs, traces, effort.seed, run_bytes):
-        if total and effort.expired():
-            break
-        try:
-            total = total.joined(chunk(effort.expired)) if total else chunk(overdue)
-        except OutOfTime:
-            break
-        effort.progress(f"{total.runs:,} of {runs:,} runs; the mean return is {total.means[0]:.6g}")
+    later = iter(chunks(play, runs, traces, effort.seed, run_bytes))
+    with suppress(OutOfTime):
+        total = next(later)(overdue)
+        jobs = (partial(chunk, effort.expired) for chunk in takewhile(lambda _: not effort.expired(), later))
+        for part in in_order(jobs, effort.expired) if getattr(play, "travels", False) else (job() for job in jobs):
+            total = total.joined(part)
+            effort.progress(f"{total.runs:,} of {runs:,} runs; the mean return is {total.means[0]:.6g}")
     if total is None:
         raise ModelError("time ran out before the first runs ended", hint="allow more time, or give a `horizon`")
     return total

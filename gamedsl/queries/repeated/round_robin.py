@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,11 @@ from gamedsl.forms.lineup import Lineup
 from gamedsl.forms.normal import NormalForm
 from gamedsl.forms.sampling import draw
 from gamedsl.forms.seats import Memory, Seat, View
-from gamedsl.parallel import run_jobs
+from gamedsl.parallel import Parcel, in_order, run_jobs
 from gamedsl.queries.experience.seating import controller_of, seat_of, seats_of, world_of
 from gamedsl.queries.model import Model
 from gamedsl.queries.repeated.stage import is_symmetric, stage_of
+from gamedsl.queries.sending import Sent
 from gamedsl.solvers.experience.rollout import rollout
 from gamedsl.solvers.repeated.matches import ENDLESS, Length, require_short
 from gamedsl.solvers.repeated.tournament import SMALL_CHAIN, Rules, Scores, play_all
@@ -143,15 +144,33 @@ def _roll_out(
         return
     if length:
         require_short(length)
-    world = world_of(model)
-    horizon, discount = (world.horizon, world.discount) if length is None else (length.rounds, length.discount)
-    seat = cache(lambda index, player: _noisy(seat_of(things[index], model, player), noise))
-    for done, (match, rng) in enumerate(zip(left, effort.rng.spawn(len(left)))):
-        effort.progress(f"match {done + 1} of {len(left)}")
-        seats = [seat(index, player) for player, index in enumerate(matches[:, match].tolist())]
-        runs = 2 if effort.expired() else repetitions
-        totals = rollout(world, seats, runs, rng, None if horizon == ENDLESS else horizon, discount).totals
-        scores.totals[:, match], scores.errors[:, match] = totals.mean(axis=0), totals.std(axis=0, ddof=1) / runs**0.5
+    table = Parcel(partial(_Table, model, Sent(list(things)), length, noise), _Table(model, things, length, noise))
+    jobs = (
+        partial(_match, table, matches[:, match].tolist(), repetitions, rng, effort)
+        for match, rng in zip(left, effort.rng.spawn(len(left)))
+    )
+    for done, (match, played) in enumerate(zip(left, in_order(jobs)), 1):
+        effort.progress(f"{done} of {len(left)} matches")
+        scores.totals[:, match], scores.errors[:, match] = played
+
+
+class _Table:
+    """The world and the seats that the matches share."""
+
+    def __init__(self, model: Model, things: Any, length: Length | None, noise: float) -> None:
+        self.world = world = world_of(model)
+        horizon, self.discount = (world.horizon, world.discount) if length is None else (length.rounds, length.discount)
+        self.horizon = None if horizon == ENDLESS else horizon
+        self.seat = cache(lambda index, player: _noisy(seat_of(things[index], model, player), noise))
+
+
+def _match(
+    shared: Parcel[_Table], entrants: list[int], repetitions: int, rng: np.random.Generator, effort: Effort
+) -> tuple[np.ndarray, np.ndarray]:
+    table, runs = shared.open(), 2 if effort.expired() else repetitions
+    seats = [table.seat(index, player) for player, index in enumerate(entrants)]
+    totals = rollout(table.world, seats, runs, rng, table.horizon, table.discount).totals
+    return totals.mean(axis=0), totals.std(axis=0, ddof=1) / runs**0.5
 
 
 def _noisy(seat: Seat, noise: float) -> Seat:

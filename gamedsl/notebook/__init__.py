@@ -1,0 +1,1 @@
+"""gamedsl in Jupyter and IPython."""

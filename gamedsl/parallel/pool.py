@@ -1,0 +1,124 @@
+"""Feeding jobs to a Dask scheduler, so that a worker's death loses none."""
+
+import os
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from time import monotonic
+from typing import Any
+
+import dask
+from distributed import Client, KilledWorker
+
+from gamedsl.diagnostics import ModelError
+from gamedsl.parallel import WorkerLost, carry_out
+
+POLL_SECONDS = 0.1
+CENSUS_SECONDS = 1.0
+CONNECT_SECONDS = 10
+DESERTED_SECONDS = 300  # a batch system may take this long to provide a worker
+AHEAD = 2  # jobs handed over for each thread, so that none waits for the next
+NO_SIZE_WARNING = {"distributed.admin.large-graph-warning-threshold": "1TB"}
+
+
+@dataclass(frozen=True)
+class _Task:
+    number: int
+    job: bytes
+    alone: bool = False  # it was on a worker that died, perhaps through another job's fault
+
+
+@dataclass
+class Pool:
+    client: Any
+    tend: Callable[[], None] = lambda: None  # replaces dead workers, where they are ours
+    ahead: int = AHEAD
+    _threads: int = 0
+    _counted: float = 0.0
+    _staffed: float = 0.0
+
+    def completed(self, jobs: Iterable[bytes], stop: Callable[[], bool]) -> Iterator[tuple[int, Any]]:
+        fresh = (_Task(number, job) for number, job in enumerate(jobs))
+        suspects: list[_Task] = []
+        running: dict[Any, _Task] = {}
+        done: SimpleQueue[Any] = SimpleQueue()
+
+        def next_task() -> _Task | None:
+            if suspects or any(task.alone for task in running.values()):
+                return None if running else suspects.pop()
+            return next(fresh, None) if len(running) < max(1, self.ahead * self._threads) else None
+
+        self._staffed = monotonic()
+        try:
+            while not stop():
+                self._count_threads()
+                while task := next_task():
+                    with dask.config.set(NO_SIZE_WARNING):
+                        future = self.client.submit(carry_out, task.job, key=f"gamedsl-{os.urandom(12).hex()}")
+                    running[future] = task
+                    future.add_done_callback(done.put)
+                if not running:
+                    return
+                try:
+                    future = done.get(timeout=POLL_SECONDS)
+                except Empty:
+                    continue
+                task = running.pop(future)
+                try:
+                    yield task.number, _answer(future)
+                except KilledWorker:
+                    if task.alone:
+                        hint = "it may have run out of memory"
+                        yield task.number, WorkerLost("each worker that ran this died", hint=hint)
+                    else:
+                        suspects.append(_Task(task.number, task.job, alone=True))
+        finally:
+            for future in running:
+                future.release()
+
+    def _count_threads(self) -> None:
+        self.tend()
+        now = monotonic()
+        if self._threads and self.ahead > 1 and now < self._counted + CENSUS_SECONDS:
+            return
+        if self.client.status != "running":
+            raise _cut_off()
+        try:
+            self._threads, self._counted = sum(self.client.nthreads().values()), now
+        except OSError:
+            raise _cut_off() from None
+        if self._threads:
+            self._staffed = now
+        elif now > self._staffed + DESERTED_SECONDS:
+            raise ModelError(f"the cluster has had no worker for {DESERTED_SECONDS} s", hint="start some: dask worker")
+
+
+def _answer(future: Any) -> Any:
+    try:
+        if future.cancelled():
+            raise _cut_off()
+        return pickle.loads(future.result())
+    except ModuleNotFoundError as error:
+        hint = "install the same gamedsl, with the same extras, on every machine of the cluster"
+        raise ModelError(f"a worker has no module `{error.name}`", hint=hint) from None
+    finally:
+        future.release()
+
+
+def _cut_off() -> ModelError:
+    return ModelError("the connection to the cluster's scheduler was lost", hint="start it again, and run this again")
+
+
+@contextmanager
+def cluster_pool(cluster: Any) -> Iterator[Pool]:
+    """`cluster` is a scheduler's address, or a Dask cluster or client, which stays open."""
+    with ExitStack() as closing:
+        if not isinstance(client := cluster, Client):
+            try:
+                client = closing.enter_context(Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False))
+            except (OSError, ValueError, TypeError, RuntimeError):
+                hint = "give the address that `dask scheduler` prints, which starts with tcp:// or tls://"
+                raise ModelError(f"no Dask scheduler answers at {cluster!r}", hint=hint) from None
+        yield Pool(client)

@@ -1,0 +1,1 @@
+"""Models and results as HTML, for notebooks and reports."""

@@ -1,0 +1,1 @@
+"""One query over a grid of settings."""

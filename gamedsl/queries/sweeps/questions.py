@@ -1,0 +1,109 @@
+"""What a sweep asks at each setting: a query's text of a file, or a query of a model with its arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from gamedsl.diagnostics import ModelError, did_you_mean
+from gamedsl.formats.inputs import Disk
+from gamedsl.queries.dispatch import ask, named_arguments, subject_of
+from gamedsl.queries.files import File, ImportedModel
+from gamedsl.queries.model import Model, natural_query
+from gamedsl.queries.result import Result
+from gamedsl.queries.scripted import ScriptedModel
+from gamedsl.registry import QUERIES, arguments_of
+from gamedsl.semantics.modules import Library
+
+
+@dataclass(frozen=True)
+class Question:
+    """A name in a setting is a param or table if there is one, and else an argument of the query."""
+
+    subject: Any  # a File, or a model
+    query: str | None  # for a File, a query's whole text, or None for its first
+    name: str  # of the query
+    title: str
+    params: Collection[str]
+    arguments: Mapping[str, Any]
+    disk: Disk = field(default_factory=Disk)  # the files that its arguments and settings name
+
+    def answer(self, setting: Mapping[str, Any]) -> Result:
+        params = {name: value for name, value in setting.items() if name in self.params}
+        arguments = {**self.arguments, **{name: value for name, value in setting.items() if name not in params}}
+        with self.disk.serving():
+            if not isinstance(self.subject, File):
+                return ask(self.name, self.subject(**params) if params else self.subject, **arguments)
+            with self.subject.varied(params) as file:
+                _, subject, written = file.request(self.query)
+                return ask(self.name, subject, **written | arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from gamedsl.queries.sending import Sent
+
+        return Question, (
+            Sent(self.subject),
+            self.query,
+            self.name,
+            self.title,
+            self.params,
+            Sent(self.arguments),
+            self.disk,
+        )
+
+
+def question_of(subject: Any, query: Any, grid: Mapping[str, Any], arguments: dict[str, Any]) -> Question:
+    query = getattr(query, "__name__", query)
+    if not isinstance(query, str | None):
+        raise ModelError("a sweep's query must be a function such as gamedsl.nash, or text")
+    if isinstance(subject, File):
+        node = subject.query_node(query)
+        name, title, known = node.word, " ".join(node.written.split()), subject.input_names()
+        paths = [part.word[1:-1] for part in node.walk() if part.kind == "string"]
+        paths += [str(subject.module.folder / path) for path in paths]
+    else:
+        subject = subject_of(query or "", subject)
+        if query is None and isinstance(subject, Model):
+            query = natural_query(subject.traits)
+        known = list(subject.definition.params) if isinstance(subject, ScriptedModel) else []
+        query = name = str(query)
+        title, paths = f"{name}({getattr(subject, 'name', '')})", []
+    if name not in QUERIES:
+        raise ModelError(f"unknown query `{name}`", hint=did_you_mean(name, QUERIES, "queries"))
+    named_arguments(name, (), arguments)
+    for stray in (each for each in grid if each not in known and each not in arguments_of(name)):
+        hint = did_you_mean(stray, [*known, *arguments_of(name)], "params and arguments")
+        raise ModelError(f"`{stray}` is no param or table, and no argument of `{name}`", hint=hint)
+    question = Question(subject, query, name, title, [each for each in grid if each in known], arguments)
+    question.disk.gather([*paths, *arguments.values(), *(value for values in grid.values() for value in values)])
+    return question
+
+
+def ingredients(value: Any) -> Iterator[Any]:
+    """What an answer rests on, as plain values that are the same in any process."""
+    if isinstance(value, Question):
+        yield from ingredients([value.subject, value.query, value.arguments, value.disk])
+    elif isinstance(value, File):
+        yield from ingredients([value.module.library, value.settings])
+    elif isinstance(value, ScriptedModel):
+        value.definition.module.library.disk.gather(value.bindings.values())
+        bindings = [(member.name, given) for member, given in value.bindings.items()]
+        yield from ingredients([value.definition.module.library, value.name, bindings, value.grid])
+    elif isinstance(value, ImportedModel):
+        yield from ingredients(value.origin)
+    elif isinstance(value, Library):
+        value.gather()
+        yield from ingredients([[module.source.text for module in value.parsed], value.disk])
+    elif isinstance(value, Disk):
+        yield from ingredients(sorted((path.name, data) for path, data in value.contents.items()))
+    elif isinstance(value, Result):
+        facts = {key: fact for key, fact in value.to_dict().items() if key not in ("seconds", "seed")}
+        yield from ingredients([facts, value.stands_for, value.objects.get("policy")])
+    elif isinstance(value, Mapping | list | tuple | set | frozenset):
+        items = value.items() if isinstance(value, Mapping) else value
+        yield f"{len(value)} items"
+        for item in sorted(items, key=repr) if isinstance(value, set | frozenset) else items:
+            yield from ingredients(item)
+    else:
+        yield value

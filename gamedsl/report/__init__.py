@@ -1,0 +1,1 @@
+"""A model and its answers as one web page."""
