@@ -13,7 +13,7 @@ from gamedsl.forms.mdp import NO_CHOICE, Decisions
 from gamedsl.forms.policies import StatePolicy
 from gamedsl.linear import Program
 from gamedsl.queries.model import Model
-from gamedsl.queries.planning.common import action_name, bounded, listed, outline
+from gamedsl.queries.planning.common import NO_ACTION, action_name, bounded, listed, outline
 from gamedsl.queries.policy import Policy
 from gamedsl.queries.programs import offers
 from gamedsl.queries.result import Result, Table
@@ -85,11 +85,11 @@ def _result(form: MarkovModel, policy: StatePolicy, bounds: Bounds, effort: Effo
     )
 
     def tables() -> list[Table]:
-        live = np.flatnonzero(~form.final)
+        live, actions = np.flatnonzero(~form.final), [*form.actions[0], NO_ACTION]
 
         def rows(positions: np.ndarray) -> list[Any]:
             states = live[positions]
-            names = [action_name(form, 0, action) for action in first[states].tolist()]
+            names = [actions[action] for action in first[states].tolist()]
             return list(zip(picked(form.states, states), names, values[states].tolist()))
 
         title = "policy" if form.horizon is None else "policy in the first step"

@@ -19,7 +19,7 @@ from gamedsl.forms.mdp import ROUNDING, Decisions, default_tolerance
 from gamedsl.forms.policies import PolicyGraph
 from gamedsl.oracles.graph_chain import GraphChain
 from gamedsl.queries.model import Model
-from gamedsl.queries.planning.common import action_name, bounded, listed, outline
+from gamedsl.queries.planning.common import NO_ACTION, action_name, bounded, listed, outline
 from gamedsl.queries.policy import Policy
 from gamedsl.queries.result import Result, Table
 from gamedsl.solvers.markov.errand import Errand
@@ -154,8 +154,15 @@ def _explain(result: Result, form: MarkovModel, answer: PomdpAnswer, blocks: Blo
 
         return draw_plan(form, graph, answer.history)
 
-    rows = Lazy(graph.size, lambda nodes: [_row(form, graph, node) for node in nodes.tolist()])
-    result.tables, result.picture = lambda: [Table("policy graph", ("node", "action", "then"), rows)], picture
+    def tables() -> list[Table]:
+        actions, percepts = [*graph.actions, NO_ACTION], list(map(percept_label, graph.percepts))
+
+        def rows(nodes: np.ndarray) -> list[Any]:
+            return [(node, actions[graph.action[node]], _then(graph, percepts, node)) for node in nodes.tolist()]
+
+        return [Table("policy graph", ("node", "action", "then"), Lazy(graph.size, rows))]
+
+    result.tables, result.picture = tables, picture
     if graph.size * max(len(form.states), len(graph.percepts)) <= MOST_FILE_NUMBERS:
         result.files = {f"policy.{kind}": partial(_write, graph, kind) for kind in ("alpha", "pg")}
 
@@ -170,14 +177,12 @@ def _known_variables(form: MarkovModel, blocks: Blocks) -> list[str]:
     return known if len(known) <= 6 else [*known[:5], "more"]
 
 
-def _row(form: MarkovModel, graph: PolicyGraph, node: int) -> tuple[int, str, str]:
+def _then(graph: PolicyGraph, names: list[str], node: int) -> str:
     own = slice(graph.edges.indptr[node], graph.edges.indptr[node + 1])
     percepts, targets = graph.edges.indices[own].tolist(), graph.edges.data[own].tolist()
     if len(set(targets)) > 1:
-        then = "; ".join(f"{percept_label(graph.percepts[p])}: node {t}" for p, t in zip(percepts, targets))
-    else:
-        then = f"node {targets[0]}" if targets else "the end"
-    return node, action_name(form, 0, int(graph.action[node])), then
+        return "; ".join(f"{names[percept]}: node {target}" for percept, target in zip(percepts, targets))
+    return f"node {targets[0]}" if targets else "the end"
 
 
 def _write(graph: PolicyGraph, kind: str, path: Path) -> None:
