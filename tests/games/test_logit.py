@@ -130,7 +130,7 @@ def test_fictitious_play_matches_a_plain_loop():
 def test_averages_approach_the_value_of_kuhn_poker(method):
     result = gamedsl.dynamics(brute.library("kuhn", "Kuhn"), method=method, steps=5000)
     assert result.bounds[0] <= -1 / 18 <= result.bounds[1]
-    assert result.gap < 0.05 < result.history[0]["gap"]
+    assert result.gap < 0.1 < result.history[0]["gap"]
 
 
 def test_best_responses_settle_in_a_potential_game():

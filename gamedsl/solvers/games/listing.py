@@ -38,7 +38,7 @@ def enumerated(game: MatrixGame, exact: Callable[[], MatrixGame], effort: Effort
     """All extreme equilibria, if strict dominance leaves a choice to two players at most, and not too large a one."""
     alive = [np.arange(space.count - 1) for space in game.spaces]
     if game.players != 2 or _bases(alive) > FEW_BASES or max(map(len, alive)) > LOPSIDED:
-        alive = eliminate(game.payoffs, effort, weak=False, mixed=True).survivors
+        alive = eliminate(game.payoffs, effort, weak=False, mixed=not game.constant_sum).survivors
     pair = sorted(np.argsort([-len(own) for own in alive], kind="stable")[:2].tolist())
     sizes = [len(alive[player]) for player in pair]
     most = FEW_BASES if game.constant_sum else MOST_BASES
