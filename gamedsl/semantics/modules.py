@@ -144,8 +144,8 @@ class Library:
         """Reads every file that a line names, whether or not a model has needed it yet."""
         for module in self.parsed:
             for node in module.tree.walk():
-                path = node[2] if node.kind == "table" else node[0] if node.kind == "import_" and node[1] else None
-                if path and path.kind == "STRING":
+                path = node[2] if node.kind == "table" else node[0] if node.kind == "import_" else None
+                if path and path.kind == "STRING" and (node.kind == "table" or node[1]):
                     self.disk.gather([module.folder / path.text[1:-1]])
         self.disk.gather(self.memo.get("settings", {}).values())
 
