@@ -11,7 +11,7 @@ from gamedsl.effort import Effort
 from gamedsl.forms.seats import Seat
 from gamedsl.forms.senses import Packed, PackedSeat
 from gamedsl.ir.values import label
-from gamedsl.parallel import run_jobs
+from gamedsl.parallel import has_workers, in_order
 from gamedsl.queries.deep.checkpoints import Checkpoint, checkpoint_of
 from gamedsl.queries.deep.exact import QUICK, truth_of
 from gamedsl.queries.deep.judging import judged
@@ -22,6 +22,7 @@ from gamedsl.queries.experience.seating import players_of, seats_of
 from gamedsl.queries.policy import Policy
 from gamedsl.queries.result import Result, Table
 from gamedsl.queries.scripted import ScriptedModel
+from gamedsl.solvers.deep.networks import one_thread
 from gamedsl.solvers.deep.psro import League, Referee, headed
 from gamedsl.solvers.deep.training import Budget, Course, train
 from gamedsl.solvers.markov.errand import Errand
@@ -131,7 +132,8 @@ class _LocalMode:
 
     def __call__(self) -> tuple[list[list[Packed]], Course]:
         league = League(self.match, self.members, self.lesson)
-        course = self.kept.trained(league, self.budget, self.seed, self.effort, self.kept.resumed(league))
+        with one_thread():
+            course = self.kept.trained(league, self.budget, self.seed, self.effort, self.kept.resumed(league))
         found = []
         for own, given, weights in zip(league.members, self.members, league.mix):
             played = [each for each, weight in zip(own[len(given) : -1], weights[len(given) :]) if weight]
@@ -148,14 +150,14 @@ def _local_modes(
             league.members,
             league.lesson,
             budget,
-            kept.part(f"mode{mode + 1}"),
+            Checkpoint(None, {}) if has_workers() else kept.part(f"mode{mode + 1}"),  # workers may have another disk
             seed + mode + 1,
             headed(effort, name),
         )
         for mode, name in enumerate(match.modes)
     ]
     members, course = [list(own) for own in league.members], Course()
-    for mode, (found, local) in enumerate(run_jobs(jobs), 1):
+    for mode, (found, local) in enumerate(in_order(jobs, lambda: effort.interrupted), 1):
         for own, new in zip(members, found):
             own += [each | {"name": f"{each['name']} of local mode {mode}"} for each in new]
         course.steps, course.episodes = course.steps + local.steps, course.episodes + local.episodes

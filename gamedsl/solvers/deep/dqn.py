@@ -4,7 +4,7 @@ Large batches of fresh runs take the place of a replay memory, and the network a
 network (Gallici et al. 2025).
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -52,13 +52,21 @@ class _Greedy(Explorer):
 class Responders:
     """A network for each of some players, which learns while all the others keep their `seats`.
 
-    Each starts from the network that `origins` gives it, or from none. All play in one batch.
+    Each starts from the network that `origins` gives it, or from none. One with a network explores little, unless its
+    player is `stuck`. All play in one batch.
     """
 
     def __init__(
-        self, match: Match, seats: Sequence[Seat], origins: Mapping[int, Packed | None], runs: int, seed: int
+        self,
+        match: Match,
+        seats: Sequence[Seat],
+        origins: Mapping[int, Packed | None],
+        runs: int,
+        seed: int,
+        stuck: Collection[int] = (),
     ) -> None:
-        self.match, self.seats, self.origins, self.runs = match, seats, origins, runs
+        self.match, self.seats, self.runs = match, seats, runs
+        self.warm = {player for player, origin in origins.items() if origin and player not in stuck}
         self.pupils = {
             player: Pupil(
                 network_for(match.senses[player].layout, match.width, seed + player, match.device, o and o["weights"])
@@ -99,7 +107,7 @@ class Responders:
             pupil.restore(own)
 
     def _epsilon(self, player: int, share: float) -> float:
-        return between(WARM_EPSILON if self.origins[player] else FIRST_EPSILON, LAST_EPSILON, share / EXPLORING_SHARE)
+        return between(WARM_EPSILON if player in self.warm else FIRST_EPSILON, LAST_EPSILON, share / EXPLORING_SHARE)
 
     def _study(self, pupil: Pupil, episodes: Episodes, rate: float, rng: np.random.Generator) -> None:
         network = pupil.network

@@ -29,19 +29,26 @@ from gamedsl.solvers.deep.seats import NetworkSeat, into_box
 from gamedsl.solvers.deep.training import Round, between
 
 BATCH_STEPS = 6400
-TRACE = 0.7
+TRACE = 0.5
 MINIBATCHES = 24
 REMEMBERED = 12  # batches
-CRITIC_RATES, ACTOR_RATES = (3e-3, 3e-4), (6e-4, 3e-5)
-NOISES = 0.6, 0.2
+CRITIC_RATES, ACTOR_RATES = (3e-3, 3e-4), (3e-4, 3e-5)
+NOISES = 0.4, 0.1
 CRITIC_ALONE = 0.05  # the share of the training in which the actors wait for their critics
-RESTRAINT = 1e-3  # keeps an actor's tanh from saturating
+RESTRAINT = 3e-3  # keeps an actor's tanh from saturating
 
 
 class _Shaky(Explorer):
+    """Its noise differs from run to run, so that some runs always leave the beaten track."""
+
+    def start(self, view: View, rng: np.random.Generator) -> Memory:
+        return super().start(view, rng) | {"straying": rng.random((view.size, 1)) ** 2}
+
     def act(self, memory: Memory, view: View, rng: np.random.Generator) -> np.ndarray:
         outputs = self.outputs(memory, view)
-        signed = np.clip(outputs + self.noise * rng.standard_normal(outputs.shape), -1, 1).astype(np.float32)
+        signed = outputs + self.noise * rng.standard_normal(outputs.shape)
+        astray = rng.random((view.size, 1)) < memory["straying"]
+        signed = np.where(astray, rng.uniform(-1, 1, outputs.shape), signed.clip(-1, 1)).astype(np.float32)
         self.record(memory, view, action=signed)
         return into_box(signed, view)
 

@@ -130,7 +130,8 @@ class League:
         for player, own in enumerate(self.members):
             ranked = (own[at] for at in np.argsort(-standings.scores(player), kind="stable"))
             origins[player] = next((each for each in ranked if self._is_like_new(each, player)), None)
-        return Responders(self.match, self.table(mix), origins, self.runs, seed)
+        stuck = [player for player, weights in enumerate(self.standings.mix) if not weights[-1]]
+        return Responders(self.match, self.table(mix), origins, self.runs, seed, stuck)
 
     def state(self) -> dict[str, Any]:
         heard = self.referee and {name: getattr(self.referee, name) for name in ("gaps", "best", "retired")}
