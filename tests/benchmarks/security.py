@@ -144,9 +144,9 @@ def quantal_response():
 def marshals():
     worth, flies, model = flights()
     with model as path:
-        ours, result = timed(lambda: solve(path, {}), repeat=2, warm=False)
+        ours, result = timed(lambda: solve(path, {}, tolerance=0.003), repeat=2, warm=False)
     theirs, (low, high) = once(lambda: baselines.columns_by_milp(worth, flies, 20, 1e-3, PEER_SECONDS))
-    note = f"our gap {result.gap:.1g}, the peer's {high - low:.1g}"
+    note = f"value {result.value:.4f} with gap {result.gap:.1g}; the peer had {low:.4f} when it ended or was stopped"
     agree = low - 1e-6 <= result.bounds[1] and result.value <= high + 1e-6
     return Row(ours, theirs, "MILP pricing", 5, agree, note, megabytes=2000, met=result.gap <= 1e-3 * abs(result.value))
 

@@ -90,7 +90,7 @@ def columns_by_milp(worth, flies, marshals, within, seconds):
     pricing.constraints("aboard", flights, terms=[(flies, fly)], upper=1)
     high = np.inf
     while True:
-        solution = master.solve()
+        solution = master.solve(options={"simplex_strategy": 4})  # the primal method suits new columns
         attack, low = solution.duals[replies], solution.objective
         pricing.costs[:] = (attack * worth) @ flies
         best = pricing.solve(gap=within * abs(low) / 10)

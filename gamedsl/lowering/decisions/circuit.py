@@ -14,6 +14,14 @@ from gamedsl.forms.affine import Affine
 from gamedsl.forms.encoding import Rows
 
 STRICT = 1e-6  # how far below a level a real must be to count as below it
+SMALL_WEIGHT = 1e-3
+
+
+def enlarged(values: Affine) -> Affine:
+    """The same signs, from weights that are large beside `STRICT` and beside a solver's tolerances."""
+    values, largest = values.tidy, np.zeros(len(values))
+    np.maximum.at(largest, values.rows, np.abs(values.weights))
+    return values * np.where(largest < SMALL_WEIGHT, 2.0 ** -np.frexp(largest)[1].clip(-1000, 0), 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +82,7 @@ class Circuit:
         return bool((self.is_whole(values) & (values.constant % 1 == 0) & (low >= 0) & (high <= 1)).all())
 
     def at_least(self, values: Affine, level: float = 0.0, strictly: bool = False) -> Affine:
-        values = values - level
+        values = enlarged(values - level)
         whole, needed = self.is_whole(values), -values.constant
         rounded = np.floor(needed + 1e-9) + 1 if strictly else np.ceil(needed - 1e-9)
         levels = np.where(whole, rounded, needed + STRICT * strictly)

@@ -1,10 +1,23 @@
 """A `problem` as a space of decisions whose one output is its objective."""
 
 from gamedsl.forms.decisions import DecisionSpace
+from gamedsl.ir import expressions as ir
 from gamedsl.ir.models import Problem
-from gamedsl.lowering.decisions.batch import Batch
+from gamedsl.lowering.decisions.batch import Batch, without_decided_filters
 from gamedsl.lowering.decisions.space import decision_space
 
 
 def lower_problem(model: Problem) -> DecisionSpace:
     return decision_space(model.decisions, model.always, [(model.objective, Batch({}))])
+
+
+def lower_bottleneck(model: Problem) -> DecisionSpace | None:
+    """Where the objective is the worst of a fixed list of terms, the same space with an output for each term."""
+    objective, decided = model.objective, frozenset(each.variable for each in model.decisions)
+    if not isinstance(objective, ir.Reduce) or objective.operator != ("min" if model.maximize else "max"):
+        return None
+    loops, test = without_decided_filters(objective.loops, decided)
+    if test is not None or any(loop.count.free & decided for loop in loops):
+        return None
+    terms = [(objective.body, batch) for batch, _ in Batch({}).inside(loops)]
+    return decision_space(model.decisions, model.always, terms) if any(batch.size for _, batch in terms) else None

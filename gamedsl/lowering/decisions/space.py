@@ -18,7 +18,7 @@ from gamedsl.forms.decisions import DecisionSpace, NotLinear, Scores
 from gamedsl.forms.encoding import Encoding
 from gamedsl.ir import expressions as ir
 from gamedsl.ir.models import Constraint, Declared
-from gamedsl.ir.types import BOOL, REAL
+from gamedsl.ir.types import BOOL, REAL, Number
 from gamedsl.lowering.decisions.assembly import assemble
 from gamedsl.lowering.decisions.batch import Batch, apply, difference, real
 from gamedsl.lowering.decisions.slots import Decided, Resolver, declare
@@ -51,7 +51,7 @@ class Scorer:
         check: Callable[[np.ndarray], None],
     ) -> None:
         self.decided, self.check, self.wanted = decided, check, outputs
-        self.rules = [_violation(_whole_test(rule)) for rule in always]
+        self.rules = [_violation(_whole_test(rule), frozenset(decided)) for rule in always]
         self.outputs = sum(batch.size for _, batch in outputs)
 
     @cached_property
@@ -97,21 +97,29 @@ def _whole_test(rule: Constraint) -> ir.Expr:
     return ir.Reduce(BOOL, "all", rule.loops, rule.test, span=rule.span) if rule.loops else rule.test
 
 
-def _violation(test: ir.Expr) -> ir.Expr:
+def _violation(test: ir.Expr, decided: frozenset[ir.Variable]) -> ir.Expr:
     """0 where the test holds, and otherwise larger the further it is from holding."""
     if isinstance(test, ir.Reduce) and test.operator == "all":
-        return replace(test, type=REAL, operator="sum", body=_violation(test.body))
+        return replace(test, type=REAL, operator="sum", body=_violation(test.body, decided))
     if isinstance(test, ir.Logic) and test.operator == "and":
-        first = _violation(test.left)
-        return ir.Conditional(REAL, apply(">", first, 0), apply("+", first, 1), _violation(test.right))
+        first = _violation(test.left, decided)
+        return ir.Conditional(REAL, apply(">", first, 0), apply("+", first, 1), _violation(test.right, decided))
     if not (compared := difference(test)):
         return ir.Conditional(REAL, test, real(0), real(1))
     operator, gap = compared[0], apply("abs", compared[1])
     if operator in "<>":
         return ir.Conditional(REAL, test, real(0), apply("+", gap, SLACK))
-    sides = test.children
-    slack = apply("*", SLACK, apply("min", 1e6, apply("max", 1, apply("abs", sides[0]))))
+    slack = apply("*", SLACK, apply("min", 1e6, _size(test.children, decided)))
     return ir.Conditional(REAL, ir.Logic(BOOL, "or", test, apply("<=", gap, slack)), real(0), gap)
+
+
+def _size(sides: Sequence[ir.Expr], decided: frozenset[ir.Variable]) -> ir.Expr:
+    """Of the numbers that a rule compares: its limit's or, since terms may cancel, up to 1 for a limit of zero."""
+    reach = max(abs(end) for side in sides if isinstance(side.type, Number) for end in (side.type.low, side.type.high))
+    size = apply("max", min(1, reach), apply("abs", sides[0]))
+    for limit in (apply("abs", side) for side in sides if not side.free & decided):
+        return ir.Conditional(REAL, apply(">", limit, 0), limit, size)
+    return size
 
 
 def translated(

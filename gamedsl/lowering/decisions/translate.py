@@ -19,7 +19,7 @@ from gamedsl.ir import expressions as ir
 from gamedsl.ir.types import Number
 from gamedsl.lowering.decisions.batch import Batch, difference, negation, read
 from gamedsl.lowering.decisions.cases import Cases, cases_of, guarded_values, offsets_of, slots_in
-from gamedsl.lowering.decisions.circuit import STRICT, Circuit
+from gamedsl.lowering.decisions.circuit import STRICT, Circuit, enlarged
 from gamedsl.lowering.decisions.slots import Decided, Slot, replaced
 from gamedsl.lowering.decisions.spelling import spell
 
@@ -85,7 +85,7 @@ class Translator:
                 self.circuit.rows.append(Rows.of(self.support(test, batch), lower=1, origin=origin))
 
     def _require_sign(self, operator: str, values: Affine, origin: int) -> None:
-        values = -values if operator[0] == "<" else values
+        values = enlarged(-values if operator[0] == "<" else values)
         if operator in "<>":
             needed = -values.constant
             values = values - np.where(self.circuit.is_whole(values), np.floor(needed + 1e-9) + 1 - needed, STRICT)

@@ -35,11 +35,16 @@ def log_total(scores: np.ndarray) -> np.ndarray:
     return top + np.log(np.exp(scores - top).sum(axis=-1, keepdims=True))
 
 
+def softmax(scores: np.ndarray) -> np.ndarray:
+    weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
 def attack_chances(game: SecurityGame, believed: np.ndarray, cover: np.ndarray, spiteful: bool = False) -> np.ndarray:
     """By (kind, target). Among best targets the attacker takes the defender's favourite or, if spiteful, its worst."""
     if game.response is not None:
         scores = scores_at(game, believed)
-        return scores if game.response.rule == "independent" else np.exp(scores - log_total(scores))
+        return scores if game.response.rule == "independent" else softmax(scores)
     rewards = game.defender.at(cover)
     liking = np.where(best_targets(game, believed), -rewards if spiteful else rewards, -np.inf)
     chances = np.zeros_like(rewards)

@@ -7,7 +7,7 @@ deters, each term rises concavely to its peak, and elsewhere its best is at an e
 import numpy as np
 
 from gamedsl.forms.security import SecurityGame
-from gamedsl.oracles.security.attacks import log_total, scores_at
+from gamedsl.oracles.security.attacks import softmax, scores_at
 
 
 def log_omega(z: np.ndarray) -> np.ndarray:
@@ -33,7 +33,7 @@ class LogitTerms:
 
     def value(self, cover: np.ndarray) -> float:
         scores = self.appeal - self.deterrence * cover
-        return float(np.exp(scores - log_total(scores)) @ (self.loss + self.saved * cover))
+        return float(softmax(scores) @ (self.loss + self.saved * cover))
 
     def cover(self, trial: float, price: float) -> np.ndarray:
         b, a = np.where(self.smooth, self.deterrence, 1), np.maximum(self.saved, self.least_saving)

@@ -10,7 +10,7 @@ import numpy as np
 
 from gamedsl.effort import Effort
 from gamedsl.forms.security import ONCE, Plan, Rounds, SecurityGame
-from gamedsl.oracles.security.attacks import attack_chances, best_targets, opposition
+from gamedsl.oracles.security.attacks import attack_chances, best_targets, opposition, value_of
 
 if TYPE_CHECKING:
     from gamedsl.solvers.security.master import Pool
@@ -86,19 +86,18 @@ def _thinned(game: SecurityGame, effort: Effort) -> Plan:
     """In continuous time the more tempting end of each stretch nearly always suffices. The others come in if needed."""
     timeline, prizes = game.timeline, game.prior @ game.attacker.uncovered
     assert timeline and timeline.restricted
-    kept, starts = (
-        np.zeros(game.size, bool),
-        np.flatnonzero((timeline.moment == timeline.start) & (timeline.end > timeline.start)),
-    )
+    starts = np.flatnonzero((timeline.moment == timeline.start) & (timeline.end > timeline.start))
+    kept, plans = np.zeros(game.size, bool), []
     kept[starts + (prizes[starts + 1] > prizes[starts])] = kept[0] = True
     while True:
         plan = _rational(timeline.restricted(np.flatnonzero(kept)), ONCE, effort, None)
-        lottery = game.rescored(plan.lotteries[0])
-        best = best_targets(game, lottery.means[: game.size])
-        if not (missed := best[~(best & kept).any(axis=1)]).size or effort.expired():
-            return replace(plan, lotteries=[lottery])
-        rewards = game.attacker.at(lottery.means[: game.size])
-        kept |= missed.any(axis=0) | (rewards > rewards[:, kept].max(axis=1, keepdims=True)).any(axis=0)
+        plans.append(replace(plan, lotteries=[game.rescored(plan.lotteries[0])]))
+        cover = plans[-1].means[0, : game.size]
+        if (best_targets(game, cover) & kept).any(axis=1).all() or effort.expired():
+            best = max(plans, key=lambda each: value_of(game, each.means))
+            return replace(best, bound=min(each.bound for each in plans))
+        rewards = game.attacker.at(cover)
+        kept |= (rewards > rewards[:, kept].max(axis=1, keepdims=True)).any(axis=0)
 
 
 def _errant(game: SecurityGame, rounds: Rounds, effort: Effort, _: str | None) -> Plan:
