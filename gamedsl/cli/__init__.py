@@ -19,6 +19,8 @@ COMMANDS = {
     "sweep": "ask one question over a grid of params, as a table and a plot",
     "report": "write a model and its answers as one web page",
     "examples": "list the shipped models, or copy one",
+    "fmt": "rewrite files in one style",
+    "lsp": "run the language server, for an editor",
 }
 
 _EPILOG = """\
@@ -39,6 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     status = _run(sys.argv[1:])
     if any(thread.name == "HiGHS" for thread in threading.enumerate()):
         os._exit(status)  # Python would wait for a solver that was left behind
+    gc.freeze()  # or Python would collect on its way out, which with Numba loaded takes a quarter of a second
     return status
 
 

@@ -76,7 +76,8 @@ def faults_of(unit: Unit) -> Iterator[None]:
 def new_unit(
     bindings: Bindings, modules: Collection[Module], members: Collection[Member] = (), free: Collection[str] = ()
 ) -> Unit:
-    unit = Unit(expressions.check, declarations.value_of, bindings, free)
+    watched = next(iter(modules)).library.watched
+    unit = Unit(watched(expressions.check), watched(declarations.value_of), bindings, free)
     _declare_words(unit, [*(line for module in modules for line in module.lines), *members])
     return unit
 

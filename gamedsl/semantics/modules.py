@@ -158,6 +158,10 @@ class Library:
         """An editor overrides this, to give text that is not saved yet."""
         return read_source(path, name)
 
+    def tree(self, source: Source) -> Node:
+        """An editor overrides this, to parse only what has changed."""
+        return parse_file(source)
+
     def watched(self, meaning: Callable[..., Any]) -> Callable[..., Any]:
         """An editor overrides this, to note what each expression or declaration is found to mean."""
         return meaning
@@ -186,7 +190,7 @@ class Library:
         return self.read(STDLIB / f"{name[4:]}.game", name, span)
 
     def parse(self, source: Source, folder: Path) -> Module:
-        module = Module(source, folder.absolute(), parse_file(source), self)
+        module = Module(source, folder.absolute(), self.tree(source), self)
         faults: list[Diagnostic] = []
         for node in module.tree.children:
             try:

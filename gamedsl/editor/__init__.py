@@ -1,0 +1,1 @@
+"""What an editor needs: a language server, and a lexer for Pygments."""

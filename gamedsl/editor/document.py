@@ -1,0 +1,72 @@
+"""An analysis with its names resolved, and the way from a name to its value or its type."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from functools import cached_property
+from typing import Any
+
+from gamedsl.diagnostics import Source, Span
+from gamedsl.editor.analysis import Analysis, covers, table_of
+from gamedsl.editor.index import Name
+from gamedsl.editor.resolver import Resolver, Scope
+from gamedsl.formats.rawtable import plain_heading
+from gamedsl.ir.expressions import Expr, Fixed
+from gamedsl.ir.types import Table, Type, join_all
+from gamedsl.syntax.nodes import Node
+
+
+class Document(Analysis):
+    """Its lines and columns count from 1, in code points, as a `Span`'s do."""
+
+    @cached_property
+    def resolver(self) -> Resolver:
+        return Resolver().resolve(self.module)
+
+    def nodes_at(self, line: int, column: int) -> list[Node]:
+        """The nodes around a place, the innermost first."""
+        around = [self.module.tree]
+        while inner := [each for each in around[0].children if each and covers(each.span, line, column)]:
+            around.insert(0, inner[-1])
+        return around
+
+    def scope_at(self, line: int, indent: int) -> Scope:
+        marks = sorted(self.resolver.scopes, key=lambda mark: mark[:2])
+        fitting = (scope for start, least, scope in reversed(marks) if start <= line and least <= indent)
+        first = marks[0][2] if marks else Scope(self.module, ChainMap())
+        return next(fitting, first)
+
+    def meaning_of(self, name: Name) -> Any:
+        """Of a declaration, what the checker made of it; of any other name, a type that holds all its readings."""
+        if name.kind not in ("local", "variable", "argument"):
+            return self.meanings.get(name.node)
+        uses = self.resolver.index.uses.values()
+        read = (self.meanings.get(use.node) for use in uses if use.node and use.name.word is name.word)
+        types = [each.type for each in read if isinstance(each, Expr)] or self._given_to(name)
+        return Expr(join_all(types) or types[0]) if types else None
+
+    def _given_to(self, name: Name) -> list[Type]:
+        """The type of a name that is never read, where its line shows it."""
+        node = name.node
+        if node.kind in ("assign", "choose", "over", "for", "targets") and node[0].kind == "name":
+            value = self.meanings.get(node[1])
+            if node.kind == "assign" and isinstance(value, Expr):
+                return [value.type]
+            if isinstance(value, Fixed):
+                return [value.domain.type]
+        return []
+
+    def table_with(self, field: Node) -> Table | None:
+        """The table whose column a `row.column` reads."""
+        tables = [table] if (table := table_of(self.meanings.get(field[0]))) else self.tables()
+        wanted = plain_heading(field[1].text)
+        return next((table for table in tables if wanted in map(plain_heading, table.headings)), None)
+
+    def definition_at(self, line: int, column: int) -> Span | None:
+        if use := self.resolver.index.at(self.path, line, column):
+            return use.name.word.span
+        word, *around = self.nodes_at(line, column)
+        if word.kind == "NAME" and around[0].kind == "field":
+            return table.header if (table := self.table_with(around[0])) else None
+        named = (path for path, at in self.leads().items() if at.source.path == self.path and covers(at, line, column))
+        return next((Span(Source(path), 1) for path in named), None)

@@ -1,0 +1,108 @@
+"""All uses of a name, in this file and in those beside it, and renaming them without a change of meaning."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from gamedsl.diagnostics import ModelError, Span
+from gamedsl.editor.analysis import Analysis, Buffers, Texts, is_standard, table_of
+from gamedsl.editor.document import Document
+from gamedsl.editor.index import Index, Use
+from gamedsl.editor.resolver import Resolver
+from gamedsl.formats.rawtable import plain_heading
+from gamedsl.syntax.tokens import NAME
+
+SKIPPED_FOLDERS = re.compile(r"\..*|node_modules|site-packages|__pycache__")
+MOST_FOLDERS = 2000
+
+
+def use_at(document: Document, line: int, column: int) -> Use:
+    if not (use := document.resolver.index.at(document.path, line, column)):
+        raise ModelError("only a name that a model declares can be renamed")
+    return use
+
+
+def references(document: Document, use: Use, roots: Iterable[str] = ()) -> list[Span]:
+    """`roots` are the folders in which to look for files that import the name."""
+    return [each.span for each in _index(_concerned(document, use, roots)).group(use)]
+
+
+def renamed(document: Document, use: Use, new: str, roots: Iterable[str] = ()) -> list[Span]:
+    """The places to write the new name. The files are read again with it, and must mean the same."""
+    if not re.fullmatch(NAME, new):
+        raise ModelError(f"`{new}` is no name: use letters, digits and `_`")
+    files = _concerned(document, use, roots)
+    index = _index(files)
+    spans = [each.span for each in index.group(use)]
+    paths = {span.source.path for span in spans}
+    if not is_standard(document.path) and any(map(is_standard, paths)):
+        raise ModelError(f"`{use.name.word.text}` belongs to the standard library")
+    touched = [file for file in files if paths & {module.source.path for module in file.module.reach}]
+    for file in touched:
+        _require_renameable(file, use, new)
+    texts = rewritten(document.texts, spans, new)
+    after = [Analysis(file.given, texts) if file in touched else file for file in files]
+    for old, changed in zip(files, after):
+        if changed is not old and changed.faults and (changed.unread or len(changed.faults) > len(old.faults)):
+            known = {fault.message for fault in old.faults}
+            fault = next((each for each in changed.faults if each.message not in known), changed.faults[0])
+            raise ModelError(f"the name `{new}` would bring a fault: {fault.message}")
+    if _index(after).pattern() != index.pattern():
+        raise ModelError(f"`{new}` already means something else where this name is used")
+    return spans
+
+
+def _require_renameable(file: Analysis, use: Use, new: str) -> None:
+    if file.unread:
+        raise ModelError(f"mend {Path(file.path).name} first: {file.unread[0].message}")
+    if use.name.kind in ("param", "unknown", "local", "state"):
+        words = {node.word for line in file.module.solves for node in line.walk() if node.kind == "variable"}
+        queried = (item for name, item in file.module.names.items() if name in words and item.kind == "table")
+        for table in filter(None, (table_of(file.meanings.get(item.node)) for item in queried)):
+            for word in {use.name.word.text, new}:
+                if plain_heading(word) in map(plain_heading, table.headings):
+                    raise ModelError(f"a query matches `{word}` to the column of that name in `{table.name}`")
+
+
+def _concerned(document: Document, use: Use, roots: Iterable[str]) -> list[Analysis]:
+    """This file, and the others that have the word and share a file with it."""
+    own = {module.source.path for module in document.module.reach}
+    word, reader = re.compile(rf"\b{use.name.word.text}\b"), Buffers(document.texts)
+    files: list[Analysis] = [document]
+    if use.name.kind == "argument":
+        return files
+    for path in sorted({*document.texts, *_game_files({*roots, str(document.given.parent)})} - own):
+        with suppress(ModelError):
+            text = reader.source(Path(path), path).text
+            if word.search(text) and re.search(r"^import\b", text, re.MULTILINE):
+                file = Analysis(path, document.texts)
+                reach = (module.source.path for module in file.module.reach)
+                if any(each in own and (each == document.path or not is_standard(each)) for each in reach):
+                    files.append(file)
+    return files
+
+
+def _game_files(roots: Iterable[str]) -> Iterator[str]:
+    for root in roots:
+        for _, (folder, inner, names) in zip(range(MOST_FOLDERS), os.walk(root)):
+            inner[:] = [name for name in inner if not SKIPPED_FOLDERS.fullmatch(name)]
+            yield from (os.path.realpath(os.path.join(folder, name)) for name in names if name.endswith(".game"))
+
+
+def _index(files: Sequence[Analysis]) -> Index:
+    resolver = Resolver()
+    for file in files:
+        resolver.resolve(file.module)
+    return resolver.index
+
+
+def rewritten(texts: Texts, spans: Sequence[Span], new: str) -> Texts:
+    lines = {span.source.path: span.source.text.split("\n") for span in spans}
+    for span in reversed(spans):
+        line = lines[span.source.path][span.line - 1]
+        lines[span.source.path][span.line - 1] = line[: span.column - 1] + new + line[span.end_column - 1 :]
+    return {**texts, **{path: "\n".join(each) for path, each in lines.items()}}

@@ -1,0 +1,341 @@
+"""Which declaration each word refers to. It works from the tree alone, so it serves a model that has faults too."""
+
+from __future__ import annotations
+
+from collections import ChainMap, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+from gamedsl.diagnostics import ModelError
+from gamedsl.editor.index import Index, Name, word_of
+from gamedsl.editor.vocabulary import BUILT_IN, FUNCTIONS
+from gamedsl.registry import QUERIES
+from gamedsl.semantics.modules import Definition, Member, Module, members_of
+from gamedsl.semantics.places import names_of
+from gamedsl.semantics.symbols import declared_words, names_in
+from gamedsl.syntax.nodes import Node
+
+STATEMENTS = ("line", "if", "for", "while")
+SETTERS = ("assign", "draw", "choose")
+FUNCTION_KINDS = ("def", "unknown_def")
+DECLARATIONS = ("binding", "set", "table", "def", "unknown_def", "state", "decide")
+Names = Mapping[str, Name]
+
+
+@dataclass(frozen=True)
+class Scope:
+    module: Module
+    names: ChainMap[str, Name]
+    definition: Definition | None = None
+    heads: tuple[Name, ...] = ()  # what the loops and tests of its script bind, which outlives their blocks
+
+    def binding(self, names: Names) -> Scope:
+        return replace(self, names=self.names.new_child(dict(names)))
+
+
+@dataclass
+class Resolver:
+    index: Index = field(default_factory=Index)
+    # By a line, and the least indent with which the lines after it are in the scope.
+    scopes: list[tuple[int, int, Scope]] = field(default_factory=list)
+    symbols: dict[str, Name] = field(default_factory=dict)
+    subjects: dict[str, Definition | None] = field(default_factory=dict)  # of the named results
+
+    def resolve(self, module: Module) -> Resolver:
+        """Adds a file and all that it imports to the index. The other fields then tell of this file."""
+        self._loose: dict[str, list[tuple[Node, Definition | None]]] = defaultdict(list)
+        self._file, self._members = cache(self._file_names), cache(self._member_names)
+        self._told = cache(self._told_names)
+        for each in reversed(module.reach):
+            self.scopes, self.subjects = [], {}
+            self._module(each)
+        self._settle_symbols(module)
+        return self
+
+    def subject(self, node: Node | None, module: Module) -> Definition | None:
+        """The model that a query, a named result or a call of a model is about."""
+        if node is None or node.kind not in ("variable", "call"):
+            return None
+        if node.word in module.definitions or node.word in self.subjects:
+            return module.definitions.get(node.word) or self.subjects[node.word]
+        return self.subject(next(iter(node[1].children), None), module) if node.kind == "call" else None
+
+    def inside(self, definition: Definition, module: Module) -> Scope:
+        """A strategy or a belief also sees its model's declarations, and what is chosen or observed there."""
+        world = world_of(definition)
+        outer = [self._members(world)] if world else []
+        told = [self._told(world)] if world and definition.kind == "strategy" else []
+        return Scope(module, ChainMap(self._members(definition), *told, *outer, self._file(module)), definition)
+
+    # Declarations
+
+    def _name(self, item: Member | Definition) -> Name:
+        if isinstance(item, Member):
+            return self.index.declare(item.kind, item.node[0], item.node)
+        word = item.node[0 if item.kind in ("strategy", "belief") else 1]
+        return self.index.declare(item.kind, word, item.node)
+
+    def _file_names(self, module: Module) -> dict[str, Name]:
+        return {text: self._name(item) for text, item in module.names.items()}
+
+    def _member_names(self, definition: Definition) -> dict[str, Name]:
+        declared = []
+        for member in _lines(definition):
+            if member.node.kind in DECLARATIONS:
+                declared.append(self._name(member))
+            elif member.kind in ("targets", "attacker"):
+                words = [member.node[0]] if member.kind == "attacker" else map(word_of, names_in(member.node[0]))
+                declared += [self.index.declare("variable", word, member.node) for word in words]
+        return self._tied(reversed(declared))
+
+    def _told_names(self, definition: Definition) -> dict[str, Name]:
+        """What players choose or observe. They know it by its name, whichever script it stands in."""
+        own, told = self._members(definition), []
+        for node in (node for member in _lines(definition) for node in member.node.walk()):
+            if node.kind in ("choose", "observe"):
+                words = map(word_of, names_of(node[0][0] if node[0].kind in SETTERS else node[0]))
+                told += [Name("local", word, node) for word in words if word.text not in own]
+        return self._tied(told)
+
+    def _tied(self, names: Iterable[Name]) -> dict[str, Name]:
+        """The first of each spelling, to which its namesakes are tied."""
+        first: dict[str, Name] = {}
+        for name in names:
+            self.index.tie(name.word, first.setdefault(name.word.text, name).word)
+        return first
+
+    def _module(self, module: Module) -> None:
+        file = results = Scope(module, ChainMap(self._file(module)))
+        definitions = {each.node: each for each in module.definitions.values()}
+        for node in module.tree.children:
+            self._mark(node, results)
+            if node.kind == "solve":
+                self._query(node[1], results)
+                if node[0]:
+                    self.subjects[node[0].text] = self.subject(node[1], module)
+                    results = results.binding({node[0].text: self.index.declare("result", node[0], node)})
+                    self._mark(node, results)
+            elif node.kind in ("model", "strategy", "belief"):
+                self._definition(definitions[node], file)
+            elif node.kind != "import_":
+                for member in members_of([node], module):
+                    self._member(member.node, file)
+
+    def _definition(self, definition: Definition, file: Scope) -> None:
+        node, own = definition.node, self.inside(definition, definition.module)
+        if named := (node[2] and node[2][0] if node.kind == "model" else node[1]):
+            self._read(named, None, file)
+        self._mark(node, own, within=True)
+        if node.kind != "model":
+            self._expression(node[2], own)
+        self._told(definition)
+        if node.kind == "belief":
+            self._script([line for line in node[3:] if line.kind in STATEMENTS], own)
+        for member in (member for member in _lines(definition) if member.kind not in STATEMENTS):
+            self._member(member.node, self.inside(definition, member.module))
+
+    def _member(self, node: Node, scope: Scope) -> None:
+        self._mark(node, scope)
+        if node.kind in ("section", "update"):
+            self._mark(node, self._script(node[-1].children, scope), within=True)
+        elif node.kind == "def":
+            self._expression(node[2], self._bound(node[1], "argument", node, scope))
+        elif node.kind in ("require", "always", "on_average"):
+            self._expression(node[0], self._clauses(node[1], scope))
+        elif node.kind in ("table", "payoffs"):
+            rows = [row for row in node.children if row and row.kind == "row"]
+            for number, row in enumerate(rows[node.kind == "table" :]):
+                for column, cell in enumerate(row.children):
+                    is_label = node.kind == "payoffs" and not (number and column)
+                    self._expression(cell, replace(scope, names=ChainMap()) if is_label else scope)
+        else:
+            self._expression(node, scope)
+
+    # Scripts
+
+    def _script(self, lines: Sequence[Node], scope: Scope) -> Scope:
+        own: dict[str, Name] = {}
+        heads: list[Name] = []
+        for node in (node for line in lines for node in line.walk()):
+            if node.kind in SETTERS:
+                for word in map(word_of, names_of(node[0])):
+                    known = scope.names.get(word.text)
+                    if not known or known.kind == "local":
+                        own.setdefault(word.text, Name("local", word, node))
+            elif node.kind in ("for", "if", "elif", "while"):
+                heads += [Name("variable", word, node) for word in map(word_of, _bound_at_head(node))]
+        for name in (name for name in heads if name.word.text in own):
+            self.index.tie(name.word, own[name.word.text].word)
+        scope = replace(scope.binding(own), heads=tuple(heads))
+        self._block(lines, scope)
+        return scope
+
+    def _block(self, lines: Iterable[Node], scope: Scope) -> None:
+        for node in (node for node in lines if node):
+            self._mark(node, scope)
+            if node.kind == "line":
+                self._statement(node[0], self._clauses(node[1], scope))
+            elif node.kind == "block":
+                self._block(node.children, scope)
+            else:
+                inner = self._clause(node, scope)
+                self._mark(node, inner, within=True)
+                body = 2 if node.kind == "for" else 1
+                self._block(node[body].children, inner)
+                self._block(node[body + 1 :], scope)
+
+    def _statement(self, node: Node, scope: Scope) -> None:
+        if node.kind == "observe" and node[0].kind in SETTERS:
+            self._statement(node[0], scope)
+            self._expression(node[1], scope)
+            return
+        if node.kind in (*SETTERS, "augment", "observe"):
+            for name in names_of(node[0]):
+                self._read(word_of(name), None, scope)
+        elif node.kind == "ascribe":
+            self._match_worlds(scope.definition, self.subject(node[1], scope.module))
+        self._expression(node, scope)
+
+    def _match_worlds(self, *agents: Definition | None) -> None:
+        """The states and observations of a modelled agent's world match those of the modeller's by name."""
+        worlds = [world for agent in agents if agent and (world := world_of(agent))]
+        self._tied(name for world in worlds for name in self._members(world).values() if name.kind == "state")
+        self._tied(name for world in worlds for name in self._told(world).values())
+
+    # Expressions
+
+    def _expression(self, node: Node | None, scope: Scope) -> Scope:
+        """Gives the scope in which the node holds, which has the names that its `is` patterns bind."""
+        if node is None:
+            return scope
+        match node.kind:
+            case "variable":
+                self._read(node[0], node, scope)
+            case "string":
+                self._loose[node.word[1:-1]].append((node, scope.definition))
+            case "call":
+                self._call(node, scope)
+            case "match":
+                self._expression(node[0], scope)
+                self._loose[node[1].text].append((node[1], scope.definition))
+                return self._bound(node[2], "variable", node, scope)
+            case "and_":
+                for operand in node.children:
+                    scope = self._expression(operand, scope)
+            case "conditional":
+                self._expression(node[0], self._expression(node[1], scope))
+                self._expression(node[2], scope)
+            case "reduce" | "array_of" | "members_of" | "lottery_of":
+                self._expression(node[-2], self._clauses(node[-1], scope))
+            case _:
+                for child in node.children:
+                    self._expression(child, scope)
+        return scope
+
+    def _clauses(self, node: Node | None, scope: Scope) -> Scope:
+        for clause in node.children if node else ():
+            scope = self._clause(clause, scope)
+        return scope
+
+    def _clause(self, node: Node, scope: Scope) -> Scope:
+        """A `for` or a test, in a comprehension or at the head of a block."""
+        if node.kind not in ("over", "for"):
+            return self._expression(node[0], scope)
+        self._expression(node[1], scope)
+        return self._bound(node[0], "variable", node, scope)
+
+    def _bound(self, pattern: Node, kind: str, node: Node, scope: Scope) -> Scope:
+        words = map(word_of, names_in(pattern))
+        return scope.binding({word.text: self.index.declare(kind, word, node) for word in words})
+
+    def _call(self, node: Node, scope: Scope) -> None:
+        name = scope.names.get(node.word)
+        model = self.subject(node, scope.module) if name and name.kind not in FUNCTION_KINDS else None
+        if name and (model or name.kind in (*FUNCTION_KINDS, "result")):
+            self.index.note(node[0], name)
+        elif node.word not in FUNCTIONS:
+            self._loose[node.word].append((node, scope.definition))
+        params = params_of(model)
+        for keyword in (each for each in node[1].children if each.kind == "keyword" and each.word in params):
+            self.index.note(keyword[0], self._name(params[keyword.word]))
+        self._expression(node[1], scope)
+
+    def _read(self, word: Node, node: Node | None, scope: Scope) -> None:
+        namesakes = (head for head in scope.heads if head.word.text == word.text)
+        if name := scope.names.get(word.text) or self._tied(namesakes).get(word.text):
+            self.index.note(word, name, node)
+        elif node:
+            self._loose[word.text].append((node, scope.definition))
+
+    def _query(self, node: Node, scope: Scope) -> None:
+        """Its arguments are read in the scope of the queried model."""
+        if node.kind != "call" or node.word not in QUERIES or node.word in scope.module.definitions:
+            self._expression(node, scope)
+            return
+        inner = scope
+        if model := self.subject(node, scope.module):
+            own = self.inside(model, scope.module).names.maps[:-1]
+            inner = replace(scope, names=ChainMap(*own, *scope.names.maps, self._told(world_of(model) or model)))
+        for at, argument in enumerate(node[1].children):
+            if argument.kind != "keyword" or argument.word != "method":
+                value = argument[1] if argument.kind == "keyword" else argument
+                for item in value.children if value.kind == "array" else [value]:
+                    self._query(item, inner if at else scope)
+
+    def _settle_symbols(self, module: Module) -> None:
+        """A symbol is the same value wherever it stands, in quotes too."""
+        lines = [line for each in module.reach for line in each.lines]
+        lines += [line for each in module.definitions.values() for line in _lines(each)]
+        declaring = set(declared_words(line.node for line in lines))
+        self.symbols = {}
+        for text, words in self._loose.items():
+            first: dict[Definition | None, Name] = {}
+            for node, definition in (each for each in words if each[0] in declaring and text not in BUILT_IN):
+                first.setdefault(definition, Name("symbol", node[0], node))
+            if first:
+                self.symbols |= self._tied(first.values())
+                for node, definition in words:
+                    home = definition if definition in first else definition and world_of(definition)
+                    self.index.note(word_of(node), first.get(home) or first.get(None) or self.symbols[text])
+
+    def _mark(self, node: Node, scope: Scope, within: bool = False) -> None:
+        if _holds(scope.definition, node):
+            start = node.offsets[0] - node.span.column + 1
+            before = node.span.source.text[start : node.offsets[0]]
+            self.scopes.append((node.span.line, len(before) - len(before.lstrip()) + within, scope))
+
+
+def _holds(definition: Definition | None, node: Node) -> bool:
+    """Whether a line is the definition's own, and not inherited."""
+    if definition is None:
+        return True
+    first, last = definition.node.offsets
+    return node.span.source is definition.node.span.source and first <= node.offsets[0] < last
+
+
+def _bound_at_head(node: Node) -> list[Node]:
+    tests = node[0].children if node[0].kind == "and_" else [node[0]]
+    patterns = [node[0]] if node.kind == "for" else [test[2] for test in tests if test.kind == "match"]
+    return [name for pattern in patterns for name in names_in(pattern)]
+
+
+def _lines(definition: Definition) -> list[Member]:
+    """Those of the models that it extends, the replaced ones too, and then its own."""
+    bases: Iterable[Definition] = [definition]
+    with suppress(ModelError):
+        bases = reversed(definition.bases)
+    return [member for base in bases for member in members_of(base.node[3:], base.module)]
+
+
+def world_of(definition: Definition) -> Definition | None:
+    with suppress(ModelError):
+        return definition.world
+    return None
+
+
+def params_of(definition: Definition | None) -> Mapping[str, Member]:
+    with suppress(ModelError):
+        return definition.params if definition else {}
+    return {}
