@@ -172,12 +172,13 @@ def liars_dice():
     spiel, text = peer("pyspiel"), library("liars_dice")
     ours, result = timed(lambda: gamedsl.nash(gamedsl.parse(text).LiarsDice, tolerance=2e-3), repeat=3)
     game = spiel.load_game("liars_dice")
-    solver, theirs, gap = spiel.CFRPlusSolver(game), 0.0, np.inf
-    while gap > 2e-3 and theirs < 35:
+    solver, theirs = spiel.CFRPlusSolver(game), 0.0
+    while theirs <= 50 * ours:
         start = time.perf_counter()
-        for _ in range(20):
+        for _ in range(10):
             solver.evaluate_and_update_policy()
         theirs += time.perf_counter() - start
-        gap = spiel.nash_conv(game, solver.average_policy())
-    note = f"the peer's time leaves out its set-up and its checks, and its gap is {gap:.2g}"
-    return Row(ours, theirs, "OpenSpiel CFR+", target=50, agree=abs(result.value + 0.027131783) < 2e-3, note=note)
+    gap = spiel.nash_conv(game, solver.average_policy())  # only once, since a check takes as long as ten steps
+    note = f"the peer is stopped past 50 times our time, at gap {gap:.2g}; the row is met only if that is over 0.002"
+    agree = result.status == "optimal" and abs(result.value + 0.027131783) < 2e-3
+    return Row(ours, theirs, "OpenSpiel CFR+", target=50, agree=agree, note=note, met=gap > 2e-3)

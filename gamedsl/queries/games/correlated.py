@@ -36,7 +36,8 @@ def _weights(players: tuple[str, ...], objective: Any) -> np.ndarray:
         for player, weight in objective.items():
             row[position("player", player, players)] = number("objective", weight, -1e100, 1e100)
         return row[None]
-    if isinstance(objective, list | tuple | np.ndarray) and np.shape(objective) == (len(players),):
+    objective = objective.tolist() if isinstance(objective, np.ndarray) else objective
+    if isinstance(objective, list | tuple) and len(objective) == len(players):
         return _weights(players, dict(zip(players, objective)))
     if label(objective) in players:
         return _weights(players, {objective: 1})
@@ -104,8 +105,10 @@ def correlated(
     when = "by ignoring the advice in advance" if coarse else "by disobeying its advice"
     result.notes += [
         f"No player gains more than {float(max(check.regrets)):.2g} {when}.",
-        f"The objective is {float(check.reached):.7g}, and no such lottery reaches more than {float(check.bound):.7g}.",
+        f"The objective is {float(check.reached):.7g}, and no equilibrium reaches more than {float(check.bound):.7g}.",
     ]
+    if not passed:
+        result.notes.insert(0, "This lottery is not shown to be the best equilibrium, and may be none.")
     result.tables = lambda: [
         Table("Advice", (*form.players, "probability"), [(*own, p) for own, p in zip(advice, chances)]),
         Table("Payoffs", ("player", "expects"), list(payoffs.items())),

@@ -43,11 +43,23 @@ class Profiles:
         )
         if self.checks:
             first = self.checks[0]
-            result.value = first.payoffs[0] if self.exact else float(first.payoffs[0]) + 0.0
+            result.value = first.payoffs[0] if self.exact else float(self._tidy(0)[0]) + 0.0
             result.gap = float(max(check.gap for check in self.checks))
-            result.bounds = first.bounds and (float(first.bounds[0]), float(first.bounds[1]))
+            result.bounds = first.bounds and self._around(float(result.value), first.bounds)
             result.picture = self.picture
         return result
+
+    def _around(self, value: float, bounds: tuple[Any, Any]) -> tuple[float, float]:
+        """The bounds in floats. Around a value of 0, specks of rounding are 0 too."""
+        speck = self._specks(0)[0] if value == 0 else 0.0
+        low, high = (0.0 if abs(x) <= speck else float(x) for x in bounds)
+        return low, high
+
+    def _specks(self, number: int) -> list[float]:
+        """For each player, how much rounding may have added to the payoff of a profile."""
+        if self.game.exact:
+            return [0.0] * self.game.players
+        return [1e-4 * self.checks[number].allowance(player) for player in range(self.game.players)]
 
     def by_player(self, numbers: Sequence[Any]) -> dict[str, Any]:
         return {player: shown(number, self.exact) for player, number in zip(self.form.players, numbers)}
@@ -74,9 +86,9 @@ class Profiles:
     def _tidy(self, number: int) -> list[Any]:
         """A profile's payoffs, without the specks that rounding leaves in place of 0."""
         payoffs = self.checks[number].payoffs
-        if self.game.exact:
+        if self.game.exact or all(abs(x) > 1e-9 for x in payoffs):
             return payoffs
-        return [0.0 if abs(x) < 1e-14 * spread else x for x, spread in zip(payoffs, self.game.spreads)]
+        return [0.0 if abs(x) < speck else x for x, speck in zip(payoffs, self._specks(number))]
 
     def overview(self) -> list[Table]:
         grouped = self.components is not None and len(set(self.components)) < len(self.profiles)

@@ -54,7 +54,7 @@ def mixture_text(actions: Labels, chances: np.ndarray, exact: bool = False) -> s
     names = picked(actions, played)
     if len(played) == 1:
         return names[0]
-    return ", ".join(f"{name} {p if exact else format(float(p), '.4g')}" for name, p in zip(names, chances[played]))
+    return ", ".join(f"{name}: {p if exact else format(float(p), '.4g')}" for name, p in zip(names, chances[played]))
 
 
 def mixture_table(title: str, actions: Labels, chances: np.ndarray, exact: bool = False) -> Table:
@@ -85,7 +85,7 @@ def strategy_text(form: Form, player: int, space: Treeplex, behaviour: np.ndarra
     if len(space.size) == 1:
         return mixture_text(menus(form, player)[1][0], behaviour, exact)
     rows = strategy_table(form, player, space, behaviour, exact, "").rows
-    return "; ".join(f"{situation}: {plays}" for situation, plays in rows)
+    return "; ".join(f"{situation} -> {plays}" for situation, plays in rows)
 
 
 def read_profile(form: Form, given: Any) -> Profile:

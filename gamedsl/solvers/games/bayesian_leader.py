@@ -61,11 +61,12 @@ def bayesian_commitment(
     payoffs: list[np.ndarray], effort: Effort, solver: str | None = None
 ) -> tuple[np.ndarray, tuple[int, ...], float]:
     """The lottery, each kind's reply, and the program's bound on the leader's payoff."""
-    scale = sum(float(abs(table[0]).max()) for table in payoffs) or 1.0
-    built = leader_program(payoffs, scale)
+    floors = [float(table[0].min()) for table in payoffs]
+    scale = sum(float(np.ptp(table[0])) for table in payoffs) or 1.0
+    built = leader_program([np.stack([table[0] - floor, table[1]]) for table, floor in zip(payoffs, floors)], scale)
     gap = effort.tolerance_or(1e-8 * scale) / scale / 2
     solution = built.program.solve(effort, solver, gap=gap, options={"mip_feasibility_tolerance": 1e-9})
-    bound = min(solution.bound * scale, sum(table[0].max(axis=1) for table in payoffs).max())  # type: ignore[union-attr]
+    bound = min(solution.bound * scale + sum(floors), np.sum([table[0].max(axis=1) for table in payoffs], axis=0).max())
     if solution.feasible:
         replies = tuple(int(own[solution.values[q].argmax()]) for q, own in zip(built.picks, built.replies))
         # The program keeps its rows only roughly, so the lottery for these replies is found again.

@@ -25,7 +25,7 @@ def _adapt(rule: int, low: int, high: int, state: np.ndarray, time: int, rate: f
         expected += behaviour[s] * worth[s]
         if worth[s] > worth[best]:
             best = s
-    if rule in (FICTITIOUS_PLAY, BEST_RESPONSE):
+    if rule <= BEST_RESPONSE:
         if rule == FICTITIOUS_PLAY or worth[best] > expected + INDIFFERENT:
             for s in range(low, high):
                 behaviour[s] = s == best
@@ -63,7 +63,7 @@ def _play(
     """`infosets` has rows (first, end, parent), parents first; `bounds` each player's first sequence and set."""
     behaviour, plan, mean, worth, seen = state[0], state[1], state[2], state[3], state[6]
     players = len(at)
-    in_turn = rule in (BEST_RESPONSE, DISCOUNTED_CFR)
+    in_turn = (rule == BEST_RESPONSE) | (rule == DISCOUNTED_CFR)
     for time in range(done + 1, done + steps + 1):
         for s in range(len(plan)):
             seen[s], worth[s] = mean[s] if rule == FICTITIOUS_PLAY else plan[s], 0.0

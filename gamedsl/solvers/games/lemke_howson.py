@@ -117,6 +117,7 @@ def lemke_howson(game: MatrixGame, effort: Effort, rounds: int | None = None) ->
 
 def _opposed(outcomes: np.ndarray) -> bool:
     sample = outcomes[:, :: 1 + outcomes.shape[1] // 1000]
+    sample = sample / (abs(sample).max() or 1)
     first, second = sample - sample.mean(axis=1, keepdims=True)
     return bool(first @ second < -0.6 * np.linalg.norm(first) * np.linalg.norm(second))
 

@@ -109,7 +109,8 @@ def _polished_starts(game: Strategic, effort: Effort) -> Iterator[Profile]:
     if isinstance(game, MatrixGame) and math.prod(2**size - 1 for size in sizes) <= MOST_SUPPORTS:
         centres = list(product(*map(_supports, sizes)))
     patience = max(3, min(PATIENCE, int(3e8 / (2 * game.sequences) ** 3)))
-    seen, latest = set(), len(centres)
+    seen: set[bytes] = set()
+    latest = len(centres)
     for start in range(len(centres) + 20 * patience):
         if start > latest + patience or effort.expired():
             return
