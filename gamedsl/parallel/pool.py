@@ -103,8 +103,6 @@ def _answer(future: Any) -> Any:
     except ModuleNotFoundError as error:
         hint = "install the same gamedsl, with the same extras, on every machine of the cluster"
         raise ModelError(f"a worker has no module `{error.name}`", hint=hint) from None
-    finally:
-        future.release()
 
 
 def _cut_off() -> ModelError:

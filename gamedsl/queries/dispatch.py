@@ -1,6 +1,7 @@
 """From a query's name and arguments to the method that answers it."""
 
 import _thread
+import math
 import os
 import signal
 import threading
@@ -8,11 +9,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from importlib import import_module
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 from gamedsl.diagnostics import ModelError, TooBig, did_you_mean
 from gamedsl.effort import Effort
+from gamedsl.queries.arguments import number
 from gamedsl.queries.result import Asked, Result
 from gamedsl.registry import METHODS, QUERIES, Method, NotApplicable, Traits, arguments_of
 
@@ -85,7 +87,7 @@ def traits_of(subject: Any) -> Traits:
 def candidates(query: str, traits: Traits, arguments: Mapping[str, Any], wanted: str | None) -> list[Method]:
     """The methods to try, in order."""
     rows = [method for method in METHODS if method.query == query]
-    if wanted is not None and wanted not in [method.name for method in rows]:
+    if wanted is not None and str(wanted) not in [method.name for method in rows]:
         hint = did_you_mean(str(wanted), (method.name for method in rows), "methods")
         raise ModelError(f"`{query}` has no method {wanted!r}", hint=hint)
     rows = [method for method in rows if (method.automatic if wanted is None else method.name == wanted)]
@@ -110,9 +112,8 @@ def _effort(arguments: dict[str, Any], secret: bool) -> Effort:
     effort = Effort(seed=int.from_bytes(os.urandom(16 if secret else 4)), on_progress=progress_listener.get())
     for name in ("tolerance", "time_limit"):
         if (value := arguments.pop(name, None)) is not None:
-            if isinstance(value, bool) or not isinstance(value, Real) or not float(value) >= 0:
-                raise ModelError(f"`{name}` must be a number, 0 or more, not {value!r}")
-            setattr(effort, name, float(value))
+            endless = name == "time_limit" and isinstance(value, float) and value == math.inf
+            setattr(effort, name, value if endless else number(name, value, 0))
     if (seed := arguments.pop("seed", default_seed.get())) is not None:
         if isinstance(seed, bool) or not isinstance(seed, Integral) or seed < 0:
             raise ModelError(f"`seed` must be a whole number, 0 or more, not {seed!r}")

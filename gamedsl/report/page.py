@@ -17,6 +17,7 @@ from gamedsl.queries.model import Model
 from gamedsl.queries.pages.markup import Html, joined, source_html, style, table_html, tag
 from gamedsl.queries.pages.models import game_html, sizes_text
 from gamedsl.queries.pages.results import badge, result_html
+from gamedsl.queries.pages.wording import heading
 from gamedsl.queries.result import Result, Table
 from gamedsl.registry import QUERIES
 from gamedsl.report.sources import WITHHELD, Secrets, comment_above, opening_comment
@@ -92,15 +93,10 @@ def _title(module: Module, answers: Sequence[Answer]) -> str:
     return name[:1].upper() + name[1:]
 
 
-def _heading(result: Result) -> str:
-    summary = QUERIES[result.query].summary.rstrip(".").replace("`", "") if result.query in QUERIES else result.query
-    return f"{result.model}: {summary[0].lower()}{summary[1:]}"
-
-
 def _summary(answers: Sequence[Answer]) -> Html:
     def item(number: int, result: Result) -> Html:
         value = [] if result.value is None else [tag("b", cell_text(result.value, 5))]
-        return tag("li", tag("a", _heading(result), href=f"#answer-{number}"), tag("div", value, badge(result)))
+        return tag("li", tag("a", heading(result), href=f"#answer-{number}"), tag("div", value, badge(result)))
 
     items = [item(number, answer.result) for number, answer in enumerate(answers, 1)]
     return tag("nav", tag("h2", "In short"), tag("ol", items))
@@ -112,7 +108,7 @@ def _section(number: int, answer: Answer, secrets: Secrets) -> Html:
     secret = result.query in QUERIES and QUERIES[result.query].secret
     return tag(
         "section",
-        tag("h2", f"{number}. {_heading(result)} ", badge(result)),
+        tag("h2", f"{number}. {heading(result)} ", badge(result)),
         [tag("p", answer.comment, class_="question")] * bool(answer.comment),
         result_html(result, ROSTER_ROWS if result.query == "roster" else ROWS),
         tag("p", "Asked as ", tag("code", asked), f"; {footnote(result, with_seed=not secret)}.", class_="aside"),

@@ -11,11 +11,15 @@ from typing import Any
 from gamedsl.queries.display import column_texts
 from gamedsl.queries.result import Table
 
-COLUMNS_AT_ONCE, MOST_COLUMNS = 9, 41  # a wider table is cut into parts that fit on paper
+MOST_COLUMNS = 41
+PAPER_WIDTH = 84  # in letters; a wider table is cut into parts
+WORD_WIDTH = 16  # a column with longer cells may wrap
 CELL_WIDTH = 2000
 SHARPNESS = 1.5  # of a picture, in pixels to the page's
 EMPTY_ELEMENTS = ("img", "meta")
 REMARK = re.compile(r"""("[^"\n]*"|'[^'\n]*')|(#.*)""")
+
+Column = tuple[str, list[str], bool]  # its heading, its cells, and whether they are numbers
 
 
 class Html(str):
@@ -51,8 +55,11 @@ def in_notebook(*parts: Any) -> Html:
 def table_html(table: Table, most_rows: int) -> Html:
     rows, width = [list(row) for row in table.rows[:most_rows]], min(len(table.columns), MOST_COLUMNS)
     columns = [(str(table.columns[at]), *column_texts([row[at] for row in rows])) for at in range(width)]
-    step = COLUMNS_AT_ONCE - 1 if width > COLUMNS_AT_ONCE else COLUMNS_AT_ONCE
-    parts = [[*columns[:1], *columns[at : at + step]] for at in range(1, max(width, 2), step)]
+    parts = [columns[:2]]
+    for column in columns[2:]:
+        if sum(map(_width, [*parts[-1], column])) > PAPER_WIDTH:
+            parts.append(columns[:1])
+        parts[-1].append(column)
     hidden = {"rows": len(table.rows) - len(rows), "columns": len(table.columns) - width}
     left_out = " and ".join(f"{count:,} more {noun}" for noun, count in hidden.items() if count)
     return joined(
@@ -61,10 +68,15 @@ def table_html(table: Table, most_rows: int) -> Html:
     )
 
 
-def _grid(columns: Sequence[tuple[str, list[str], bool]], title: str) -> Html:
+def _width(column: Column) -> int:
+    heading, texts, _ = column
+    return 2 + min(max(map(len, [*heading.split(), *texts]), default=0), WORD_WIDTH)
+
+
+def _grid(columns: Sequence[Column], title: str) -> Html:
     kinds = [
-        "number" if numeric else "long" if max(map(len, texts), default=0) > 24 else "word"
-        for _, texts, numeric in columns
+        ("number" if numeric else "word") + " long" * (max(map(len, [*heading.split(), *texts, ""])) > WORD_WIDTH)
+        for heading, texts, numeric in columns
     ]
 
     def row(cell: str, texts: Iterable[str]) -> Html:
@@ -81,7 +93,8 @@ def picture_html(figure: Any, description: str) -> Html:
     image = io.BytesIO()
     figure.savefig(image, format="png", dpi=figure.dpi * SHARPNESS, metadata={"Software": None})
     source = "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
-    return tag("figure", tag("img", src=source, alt=description, width=round(figure.get_figwidth() * figure.dpi)))
+    width = round(figure.get_figwidth() * figure.dpi)
+    return tag("figure", tag("img", src=source, alt=description, width=width))
 
 
 def source_html(text: str) -> Html:

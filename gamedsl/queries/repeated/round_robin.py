@@ -20,9 +20,11 @@ from gamedsl.queries.experience.seating import controller_of, seat_of, seats_of,
 from gamedsl.queries.model import Model
 from gamedsl.queries.repeated.stage import is_symmetric, stage_of
 from gamedsl.queries.sending import Sent
-from gamedsl.solvers.experience.rollout import rollout
+from gamedsl.solvers.experience.rollout import Moment, OutOfTime, rollout
 from gamedsl.solvers.repeated.matches import ENDLESS, Length, require_short
 from gamedsl.solvers.repeated.tournament import SMALL_CHAIN, Rules, Scores, play_all
+
+FEWEST_ROUNDS = 20  # of a match of scripts, which are played even if time has run out
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,7 @@ class RoundRobin:
     errors: np.ndarray
     matches: int
     sampled: int
+    cut: int  # matches that ran out of time, whose totals are scaled up from their first rounds
 
 
 def round_robin(
@@ -61,13 +64,13 @@ def round_robin(
     if game:
         rules = Rules(game.payoffs, (), length, repetitions, SMALL_CHAIN * exact)
         _play_machines(game, machines, matches, rules, noise, effort, scores)
-    _roll_out(model, things, matches, length if game else None, noise, repetitions, effort, scores)
+    cut = _roll_out(model, things, matches, length if game else None, noise, repetitions, effort, scores)
     cells = (matches * count + opponent)[credited]
     meetings = np.bincount(cells, minlength=count**2).astype(float)
     meetings[meetings == 0] = np.nan
     totals, errors = (np.bincount(cells, own[credited], count**2) / meetings for own in (scores.totals, scores.errors))
     return RoundRobin(
-        totals.reshape(count, -1), errors.reshape(count, -1), matches.shape[1], int((~scores.exact).sum())
+        totals.reshape(count, -1), errors.reshape(count, -1), matches.shape[1], int((~scores.exact).sum()), cut
     )
 
 
@@ -138,10 +141,13 @@ def _roll_out(
     repetitions: int,
     effort: Effort,
     scores: Scores,
-) -> None:
-    """Fills in the rest by running the strategies' own scripts. A game with state is played once, to its end."""
+) -> int:
+    """Fills in the rest by running the strategies' own scripts, and says how many matches were cut short.
+
+    A game with state is played once, to its end.
+    """
     if not len(left := np.flatnonzero(np.isnan(scores.totals[0]))):
-        return
+        return 0
     if length:
         require_short(length)
     table = Parcel(partial(_Table, model, Sent(list(things)), length, noise), _Table(model, things, length, noise))
@@ -149,9 +155,12 @@ def _roll_out(
         partial(_match, table, matches[:, match].tolist(), repetitions, rng, effort)
         for match, rng in zip(left, effort.rng.spawn(len(left)))
     )
+    cut = 0
     for done, (match, played) in enumerate(zip(left, in_order(jobs)), 1):
         effort.progress(f"{done} of {len(left)} matches")
-        scores.totals[:, match], scores.errors[:, match] = played
+        scores.totals[:, match], scores.errors[:, match], short = played
+        cut += short
+    return cut
 
 
 class _Table:
@@ -160,17 +169,39 @@ class _Table:
     def __init__(self, model: Model, things: Any, length: Length | None, noise: float) -> None:
         self.world = world = world_of(model)
         horizon, self.discount = (world.horizon, world.discount) if length is None else (length.rounds, length.discount)
-        self.horizon = None if horizon == ENDLESS else horizon
+        self.length, self.horizon = length, None if horizon == ENDLESS else horizon
         self.seat = cache(lambda index, player: _noisy(seat_of(things[index], model, player), noise))
 
 
 def _match(
     shared: Parcel[_Table], entrants: list[int], repetitions: int, rng: np.random.Generator, effort: Effort
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, bool]:
     table, runs = shared.open(), 2 if effort.expired() else repetitions
     seats = [table.seat(index, player) for player, index in enumerate(entrants)]
-    totals = rollout(table.world, seats, runs, rng, table.horizon, table.discount).totals
-    return totals.mean(axis=0), totals.std(axis=0, ddof=1) / runs**0.5
+    opening, short = _Opening(np.zeros((runs, len(seats))), table.discount), False
+
+    def late() -> bool:
+        return table.length is not None and opening.rounds >= FEWEST_ROUNDS and effort.expired()
+
+    try:
+        totals = rollout(table.world, seats, runs, rng, table.horizon, table.discount, opening.add, late).totals
+    except OutOfTime:
+        assert table.length
+        totals, short = opening.totals * (table.length.weight / Length(opening.rounds, table.discount).weight), True
+    return totals.mean(axis=0), totals.std(axis=0, ddof=1) / runs**0.5, short
+
+
+@dataclass(eq=False)
+class _Opening:
+    """What the rounds so far have paid."""
+
+    totals: np.ndarray
+    discount: float
+    rounds: int = 0
+
+    def add(self, moment: Moment) -> None:
+        self.totals[moment.runs] += self.discount**moment.time * moment.step.rewards
+        self.rounds += 1
 
 
 def _noisy(seat: Seat, noise: float) -> Seat:
