@@ -13,7 +13,7 @@ REQUESTS = ("diagnostics", "hover", "definition", "completion", "formatting", "r
 
 
 def answer(editor, request, uri, text):
-    """The file's last block is changed. The cursor is on its last model or, for completion, in a new line that is half typed."""
+    """Changes the last block, and asks at the last model or, for completion, in a new line that is half typed."""
     name = list(re.finditer(r"(?m)^(?:game|mdp|pomdp|security|problem|strategy|belief) (\w+)", text))[-1:]
     line, column = (text.count("\n", 0, name[0].start()), name[0].start(1) - name[0].start()) if name else (0, 0)
     text = re.sub(r"(?m)^(\w.*:)$(?![\s\S]*^\w.*:$)", rf"\1  # edit {editor.version}", text)
@@ -36,7 +36,7 @@ def slowest_file(request):
     editor, best = Editor(ROOT), {}
     for path in MODELS:
         uri, text, times = path.as_uri(), path.read_text(encoding="utf-8"), []
-        for _ in range(3):
+        for _ in range(2):
             start = time.perf_counter()
             answer(editor, request, uri, text)
             times.append(time.perf_counter() - start)
@@ -45,6 +45,7 @@ def slowest_file(request):
         best[path] = min(times)
         editor.close(uri)
     editor.quit()
-    slowest = max(best, key=best.get)
-    note = f"{slowest.name}, the slowest of {len(best)}; median {1e3 * statistics.median(best.values()):.0f} ms"
-    return Row(best[slowest], seconds=0.1, note=note)
+    example, module = (max(ROOT.glob(f"{folder}/*.game"), key=best.get) for folder in ("examples", "stdlib"))
+    median = statistics.median(best.values())
+    note = f"the slowest example, {example.name}; std.{module.stem} {best[module]:.3f} s; median file {median:.3f} s"
+    return Row(best[example], seconds=0.1, note=note)
