@@ -1,6 +1,8 @@
 """Loops that are sequential by nature. Numba compiles them, but only when the work repays loading it."""
 
+import gc
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -40,11 +42,32 @@ class Kernel:
     @property
     def compiled(self) -> Callable[..., Any]:
         if self._compiled is None:
-            import numba
-            from numba.extending import register_jitable
-
-            while _unregistered:
-                register_jitable(_unregistered.pop())
-            self._compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(self.plain)
+            self._compiled = _jitted(self.plain)
             self._plain_steps = Kernel._steps_of_all = float("inf")
         return self._compiled
+
+
+def _jitted(function: Callable[..., Any]) -> Callable[..., Any]:
+    import numba
+    from numba.extending import register_jitable
+
+    while _unregistered:
+        register_jitable(_unregistered.pop())
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # no folder can be written, so each process compiles for itself
+        dispatcher.enable_caching()
+
+    def run(*arguments: Any) -> Any:
+        # Compiling makes many objects and little garbage, and collecting would add a tenth to it.
+        paused = not dispatcher.overloads and gc.isenabled()
+        if paused:
+            gc.disable()
+        try:
+            return dispatcher(*arguments)
+        except OSError:  # the cache's disk is full; the kernel is compiled by now, and has not run yet
+            return dispatcher(*arguments)
+        finally:
+            if paused:
+                gc.enable()
+
+    return run

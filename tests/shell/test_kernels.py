@@ -1,0 +1,29 @@
+"""Kernels run where their cache cannot be kept."""
+
+import errno
+import gc
+
+import numpy as np
+import pytest
+
+from gamedsl.kernels import Kernel
+
+
+def _count(calls):
+    calls[0] += 1
+    return calls[0]
+
+
+@pytest.mark.parametrize(("step", "fault"), [("ensure_cache_path", errno.EROFS), ("save", errno.ENOSPC)])
+def test_a_kernel_runs_once_on_a_read_only_or_full_disk(step, fault, monkeypatch, tmp_path):
+    from numba.core import caching, config
+
+    def refuse(*_):
+        raise OSError(fault, "refused")
+
+    monkeypatch.setattr(config, "CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(caching.IndexDataCacheFile if step == "save" else caching._CacheLocator, step, refuse)
+    monkeypatch.setattr(Kernel, "_steps_of_all", Kernel._steps_of_all)
+    assert Kernel(_count).compiled(np.zeros(1)) == 1
+    assert gc.isenabled()
+    assert not list(tmp_path.rglob("*.nbc"))
