@@ -83,6 +83,7 @@ class _AllStopped(Exception):
 class Paths(Frame):
     merges = True  # whether paths that have become equal are joined
     detailed = False  # whether those with different rewards stay apart even so
+    evenly = False  # samples all possible outcomes of a draw alike, to count them
 
     def __init__(
         self,
@@ -170,7 +171,9 @@ class Paths(Frame):
                 column = self.columns[name]
                 columns[own] = widened(column[rows if len(column) > 1 else 0, at])
         with self._on(rows):
-            ends = Paths(columns | {loop.position.name: at}, len(rows), self.players, self.rng).run(loop.round)
+            each = Paths(columns | {loop.position.name: at}, len(rows), self.players, self.rng)
+            each.evenly = self.evenly
+            ends = each.run(loop.round)
         for array in loop.written:
             for name, leaf in zip(array.columns, ends.of(loop.entries[array])):
                 self.scatter(name, (rows, at), leaf)
@@ -234,6 +237,8 @@ class Paths(Frame):
             if not even:
                 with self._on(offer.rows):
                     offer.values["@weight"] = chances(draw, offer, offer.values.get("@weight"), self.exact)
+            if self.evenly and not even:
+                offer.values["@weight"] = offer.values["@weight"] > 0
             yield offer
 
     def fork_draw(self, site: Site, offers: Iterable[Offer], rows: np.ndarray, entry: Leaves | None) -> None:

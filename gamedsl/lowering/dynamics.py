@@ -24,6 +24,7 @@ from gamedsl.ir.domains import Domain, Range
 from gamedsl.ir.keys import KeyTable, group
 from gamedsl.ir.models import Declared, Process
 from gamedsl.ir.statements import DrawReal, statements_in
+from gamedsl.lowering.fanout import require_expandable
 from gamedsl.lowering.trees import player_names
 
 START_PROBES = 2**14
@@ -44,7 +45,7 @@ class ScriptDynamics:
         self._percepts = [KeyTable() for _ in self.players]
         self._keys = StateKeys(process.states)
         self._wide_keys: KeyTable | None = None
-        self.span = self._keys.span
+        self.span, self._probed = self._keys.span, False
 
     def percepts(self, player: int) -> Sequence[Percept]:
         table = self._percepts[player]
@@ -100,6 +101,9 @@ class ScriptDynamics:
         return self.stepped(StepPaths(self.process, self.numbering, states, size_of(states), actions, rng), percepts)[1]
 
     def expand(self, states: States, actions: Sequence[np.ndarray] | None = None, detailed: bool = False) -> Outcomes:
+        if not self._probed:
+            require_expandable(self, states, actions)
+            self._probed = True
         paths = StepPaths(self.process, self.numbering, states, size_of(states), actions)
         paths.detailed = detailed
         ends, step = self.stepped(paths, self.hidden)

@@ -17,6 +17,7 @@ from gamedsl.forms.labels import Lazy, numbered, picked
 from gamedsl.forms.markov import MarkovModel, Observations
 from gamedsl.forms.sparse import Sparse, offsets
 from gamedsl.ir.keys import KeyTable, group
+from gamedsl.lowering.scouting import Scout
 
 BATCH_OUTCOMES = 2**17
 # A level of the search costs about as much as expanding this many states. When thin levels have cost a quarter of what
@@ -79,11 +80,13 @@ class _Search:
     def run(self, extra: Sequence[States]) -> Listing:
         first, chance = self.expander.starts()
         starts, asked = self.numbers(first), [self.numbers(states) for states in extra]
-        level = 0
+        level, scout = 0, Scout(self.expander) if self.horizon is None and self.expander.span else None
         while self.waiting and level != self.horizon:
             level += 1
             if self.sweeps and 4 * level * LEVEL_COST > (self.expander.span or 0) and level > 16:
                 self.sweep()
+            elif scout and not self.swept:
+                self.follow(scout)
             self.expand_level()
         joined = {name: np.concatenate([block[name] for block in self.blocks]) for name in first}
         listing = Listing(self.form(np.bincount(starts, chance, self.table.size)), joined, asked)
@@ -118,6 +121,11 @@ class _Search:
         assert self.expander.span
         self.sweeps, self.swept = False, True
         self.numbers(self.expander.with_keys(np.arange(self.expander.span)))
+
+    def follow(self, scout: Scout) -> None:
+        keys = self.table.keys[0, self.done : self.table.size]
+        if len(found := scout.ahead(keys[keys & 1 == 0] >> 1)):
+            self.numbers(self.expander.with_keys(found))
 
     def expand_level(self) -> None:
         blocks, self.waiting = self.waiting, deque()

@@ -13,12 +13,12 @@ from gamedsl.diagnostics import ModelError
 from gamedsl.executor.paths import Paths
 from gamedsl.executor.states import StateKeys, require_within
 from gamedsl.forms.dynamics import States, size_of, take
-from gamedsl.forms.markov import IDLE, Factor, MarkovModel
-from gamedsl.forms.sampling import draw
+from gamedsl.forms.markov import Factor, MarkovModel
 from gamedsl.ir.keys import group
 from gamedsl.ir.models import Process, Script
 from gamedsl.ir.statements import Choose, players_named, statements_in
 from gamedsl.lowering.dynamics import ScriptDynamics
+from gamedsl.lowering.fanout import fewest_kinds, random_picks, require_listable
 from gamedsl.lowering.markov import Listing, list_markov, restricted
 
 MOST_WALKS = 2**16
@@ -40,29 +40,25 @@ def listed(
         default=None,
     )
     span, at_least = largest.span if largest else process.span, partial(_fewest_states, process, horizon)
-    listing = list_markov(ScriptDynamics(process, records=False), horizon, detailed, extra, span, at_least)
+    world = ScriptDynamics(process, records=False)
+    if horizon is None or horizon > 1:
+        require_listable(world)
+    listing = list_markov(world, horizon, detailed, extra, span, at_least)
     if process.kind == "pomdp" and process.players.size > 1:
         _require_seen_options(process, listing.form)
     return listing
 
 
 def _fewest_states(process: Process, horizon: int | None, room: float) -> float:
-    """A lower bound on the number of states, at a confidence above 99.9%, sought until it passes `room`.
-
-    Two independent random walks are in the same state with a chance of at least one over that number.
-    """
+    """A lower bound on the number of states, from random walks, sought until it passes `room`."""
     world, rng, least = ScriptDynamics(process, records=False), np.random.default_rng(0), 0.0
     if (world.span or math.inf) <= room or any(space.low is not None for space in world.actions):
         return least
     states = world.start(min(MOST_WALKS, int(math.sqrt(100 * room))), rng)
     earlier = least
     for steps in range(min(WALK_STEPS, horizon or WALK_STEPS)):
-        count, legal = size_of(states), world.legal(states)
-        picks = [draw(each, rng.random(count)) if each.size else np.full(count, IDLE) for each in legal]
-        step = world.step(states, picks, rng)
-        alike = np.bincount(group([world.keys(step.states)])[0]).astype(float)
-        meetings = alike @ (alike - 1) / 2
-        least = max(least, count * (count - 1) / 2 / (meetings + 4 * math.sqrt(meetings) + 12))
+        step = world.step(states, random_picks(world, states, rng), rng)
+        least = max(least, fewest_kinds(group([world.keys(step.states)])[0]))
         states = take(step.states, np.flatnonzero(~step.stopped))
         if least > room or size_of(states) ** 2 < 24 * room:
             break
