@@ -40,8 +40,9 @@ class Order:
 Segment = Choices | Reals | Order
 
 # Rows of genes to their values, of which larger is better, and to how far each is from being allowed (0 if it is).
-# It gets a whole population, so it may score the rows against each other.
-Fitness = Callable[[np.ndarray, np.random.Generator], tuple[np.ndarray, np.ndarray]]
+# It gets a whole population, so it may score the rows against each other. A third array is a guide, which searches
+# climb in place of values that are mostly flat.
+Fitness = Callable[[np.ndarray, np.random.Generator], tuple[np.ndarray, ...]]
 
 
 @dataclass(frozen=True, eq=False)

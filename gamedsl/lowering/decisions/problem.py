@@ -13,7 +13,8 @@ def lower_problem(model: Problem) -> DecisionSpace:
 
 def lower_bottleneck(model: Problem) -> DecisionSpace | None:
     """Where the objective is the worst of a fixed list of terms, the same space with an output for each term."""
-    objective, decided = model.objective, frozenset(each.variable for each in model.decisions)
+    objective = model.objective.value if isinstance(model.objective, ir.Convert) else model.objective
+    decided = frozenset(each.variable for each in model.decisions)
     if not isinstance(objective, ir.Reduce) or objective.operator != ("min" if model.maximize else "max"):
         return None
     loops, test = without_decided_filters(objective.loops, decided)

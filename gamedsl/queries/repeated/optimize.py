@@ -13,7 +13,7 @@ from gamedsl.forms.encoding import Encoding
 from gamedsl.forms.genome import Order
 from gamedsl.ir.values import label
 from gamedsl.linear import Program
-from gamedsl.lowering.decisions.problem import lower_problem
+from gamedsl.lowering.decisions.problem import lower_bottleneck, lower_problem
 from gamedsl.queries.arguments import number, whole
 from gamedsl.queries.programs import offers
 from gamedsl.queries.repeated.searching import breeding_of, restarts_of, search_result
@@ -36,7 +36,7 @@ DIGITS = 1e-7
 
 def _search(model: ScriptedModel) -> Search:
     problem = model.ir()
-    return Search(lower_problem(problem), 1 if problem.maximize else -1)
+    return Search(lower_problem(problem), 1 if problem.maximize else -1, lower_bottleneck(problem))
 
 
 def _encoding(search: Search) -> Encoding:

@@ -82,7 +82,12 @@ def exactness(played: RoundRobin, repetitions: int) -> str:
     if not played.sampled:
         return "Every score is an exact expectation."
     rest = "; the rest are exact" * (played.sampled < played.matches)
-    return f"{played.sampled:,} of the {played.matches:,} matches were sampled, up to {repetitions:,} times each{rest}."
+    note = f"{played.sampled:,} of the {played.matches:,} matches were sampled, up to {repetitions:,} times each{rest}."
+    if played.cut:
+        note += (
+            f" Time ran out in {played.cut:,}, whose totals are scaled up from their first rounds and may be biased."
+        )
+    return note
 
 
 def by_names(names: Sequence[str], matrix: np.ndarray) -> dict[str, dict[str, float]]:

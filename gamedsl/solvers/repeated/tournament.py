@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -55,14 +54,19 @@ def play_all(rules: Rules, matches: np.ndarray, effort: Effort, run: Runner) -> 
     turns = np.where(entries < rules.most_steps, 0, float(rules.length.turns) * rules.repetitions)
     shares = np.where(_certain(rules, matches), 1e-6, entries / ENTRIES_PER_JOB + turns / TURNS_PER_JOB)
     blocks = np.split(matches, np.flatnonzero(np.diff(np.cumsum(shares).astype(np.int64))) + 1, axis=1)
-    deadline = time.time() + effort.remaining()
+    late = partial(_is_late, effort, time.time() + effort.remaining())
     seeds = effort.rng.spawn(len(blocks))
-    parts = run([partial(play_block, rules, block, rng, deadline) for block, rng in zip(blocks, seeds)])
+    parts = run([partial(play_block, rules, block, rng, late) for block, rng in zip(blocks, seeds)])
     return Scores(*(np.concatenate(column, axis=-1) for column in zip(*(vars(part).values() for part in parts))))
 
 
-def play_block(rules: Rules, matches: np.ndarray, rng: np.random.Generator, deadline: float = math.inf) -> Scores:
-    """Past the deadline, which is on the wall clock, what is left is sampled only twice."""
+def _is_late(effort: Effort, deadline: float) -> bool:
+    """The deadline is on the wall clock, so that it holds for a job that waited for a worker."""
+    return effort.interrupted or time.time() >= deadline
+
+
+def play_block(rules: Rules, matches: np.ndarray, rng: np.random.Generator, late: Callable[[], bool] = bool) -> Scores:
+    """Once it is `late`, what is left is sampled only twice."""
     payoffs, lineups, length = rules.payoffs, rules.lineups, rules.length
     totals, errors = np.full(matches.shape, np.nan), np.zeros(matches.shape)
     certain = _certain(rules, matches)
@@ -70,11 +74,11 @@ def play_block(rules: Rules, matches: np.ndarray, rng: np.random.Generator, dead
         starts = np.array([one.initial.indices[one.initial.indptr[own[certain]]] for one, own in zip(lineups, matches)])
         tables = (table_of(lineups[0]), table_of(lineups[1]))
         totals[:, certain] = played_out(payoffs, tables, starts, length, starts.shape[1] * TYPICAL_CYCLE)
-    if not certain.all() and rules.most_steps and time.time() < deadline:
+    if not certain.all() and rules.most_steps and not late():
         totals[:, ~certain] = expected(payoffs, lineups, matches[:, ~certain], length, rules.most_steps)
     exact = ~np.isnan(totals[0])
     if not exact.all() and len(lineups) == 2:
-        totals[:, ~exact], errors[:, ~exact] = _estimated(rules, matches[:, ~exact], rng, deadline)
+        totals[:, ~exact], errors[:, ~exact] = _estimated(rules, matches[:, ~exact], rng, late)
     return Scores(totals, errors, exact)
 
 
@@ -86,12 +90,12 @@ def _certain(rules: Rules, matches: np.ndarray) -> np.ndarray:
 
 
 def _estimated(
-    rules: Rules, matches: np.ndarray, rng: np.random.Generator, deadline: float
+    rules: Rules, matches: np.ndarray, rng: np.random.Generator, late: Callable[[], bool]
 ) -> tuple[np.ndarray, np.ndarray]:
     at_once = max(2, TURNS_PER_SLICE // (matches.shape[1] * max(rules.length.turns, 16)))
     done, mean, spread = 0, np.zeros(matches.shape), np.zeros(matches.shape)
-    while done < rules.repetitions and (not done or time.time() < deadline):
-        count = min(at_once if time.time() < deadline else 2, rules.repetitions - done)
+    while done < rules.repetitions and not (done and late()):
+        count = min(2 if late() else at_once, rules.repetitions - done)
         totals = sampled(rules.payoffs, (rules.lineups[0], rules.lineups[1]), matches, rules.length, count, rng)
         shift = totals.mean(axis=2) - mean
         spread += totals.var(axis=2) * count + shift**2 * (done * count / (done + count))

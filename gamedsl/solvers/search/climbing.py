@@ -36,12 +36,12 @@ class Walkers:
         return bool(self.alive.any()) and affordable and not self.effort.expired()
 
     def neighbours(self) -> tuple[np.ndarray, np.ndarray]:
-        """(runs, width, genes), and their scores (2, runs, width)."""
+        """(runs, width, genes), and their scores (3, runs, width)."""
         count, rng = len(self.rows), self.effort.rng
         whole = self.width == self.moves.size
         moves = np.tile(rng.permutation(self.width), count) if whole else self.moves.sample(count * self.width, rng)
         rows = self.moves.moved(np.repeat(self.rows, self.width, axis=0), moves, rng)
-        return rows.reshape(count, self.width, -1), self.ledger.score(rows).reshape(2, count, self.width)
+        return rows.reshape(count, self.width, -1), self.ledger.score(rows).reshape(3, count, self.width)
 
     def step(self, runs: np.ndarray, picks: np.ndarray, rows: np.ndarray, scores: np.ndarray) -> None:
         self.rows[runs], self.scores[:, runs] = rows[runs, picks[runs]], scores[:, runs, picks[runs]]

@@ -15,6 +15,7 @@ class Search:
 
     space: DecisionSpace
     sign: int  # -1 to minimise
+    bottleneck: DecisionSpace | None = None  # its outputs are terms, of which the objective is the worst
 
     @cached_property
     def genome(self) -> Genome:
@@ -28,12 +29,14 @@ class Search:
                 decisions[:, variable.slots] = _routes(variable.domain, genes).reshape(len(rows), -1)
         return decisions
 
-    def __call__(self, rows: np.ndarray, _: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        scores = self.space.evaluate(self.decisions(rows))
-        values = self.sign * scores.outputs[:, 0]
-        if (unknown := np.isnan(values)).any():  # a broken rule may leave the objective without meaning
-            values[unknown] = 0.0 if unknown.all() else values[~unknown].min()
-        return values, scores.violations.sum(axis=1)
+    def __call__(self, rows: np.ndarray, _: np.random.Generator) -> tuple[np.ndarray, ...]:
+        scores = (self.bottleneck or self.space).evaluate(self.decisions(rows))
+        terms, violations = np.sort(self.sign * scores.outputs, axis=1), scores.violations.sum(axis=1)
+        if (unknown := np.isnan(terms[:, -1])).any():  # a broken rule may leave the objective without meaning
+            terms[unknown] = 0.0 if unknown.all() else terms[~unknown].min()
+        # Few moves change the worst term, so the guide counts the next worst too, less and less.
+        weights = 1 / np.arange(1, terms.shape[1] + 1)
+        return terms[:, 0], violations, terms @ weights
 
 
 def _segments(variable: Variable) -> list[Segment]:

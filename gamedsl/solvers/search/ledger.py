@@ -47,7 +47,7 @@ class Outcome:
 
 @dataclass(eq=False)
 class Ledger:
-    """Scores are (2, rows): values over violations. A search climbs their `merit`, which may cross forbidden ground.
+    """Scores are (3, rows): guides, violations and values. A search climbs their `merit`, across forbidden ground too.
 
     The price of a violation rises while most rows are forbidden and falls while most are allowed, which keeps the
     search along the boundary, where the best decisions lie.
@@ -63,12 +63,12 @@ class Ledger:
     first_price: float = 0.0
 
     def score(self, rows: np.ndarray) -> np.ndarray:
-        scores = np.array(self.fitness(rows, self.rng), float)
-        values, violations = scores
+        values, violations, *guide = self.fitness(rows, self.rng)
+        guides, violations, values = scores = np.array([guide[0] if guide else values, violations, values], float)
         if violations.any():
             top = int(np.where(violations == violations.min(), values, -math.inf).argmax())
             if not self.price:
-                self.price = self.first_price = (float(values.std()) or 1.0) / float(violations.std() or violations[0])
+                self.price = self.first_price = (float(guides.std()) or 1.0) / float(violations.std() or violations[0])
         else:
             top = int(values.argmax())
         if self.best is None or (-violations[top], values[top]) > self.best.rank:
@@ -85,9 +85,9 @@ class Ledger:
             self.price = min(max(price, self.first_price / 1e3), self.first_price * PRICE_RANGE)
 
     def record(self, scores: np.ndarray) -> None:
-        allowed = scores[0, scores[1] == 0]
+        allowed = scores[2, scores[1] == 0]
         best = float(allowed.max()) if len(allowed) else math.nan
-        self.history.append(Record(self.evaluations, best, float(scores[0].sum()) / scores.shape[1]))
+        self.history.append(Record(self.evaluations, best, float(scores[2].sum()) / scores.shape[1]))
 
     def outcome(self) -> Outcome:
         assert self.best is not None
