@@ -40,3 +40,16 @@ def test_a_belief_plays_beside_results_and_chance():
     assert abs(result.returns["j"] - 4 * (-1 - 100 + 10) / 3) < 4 * result.errors["j"]
     assert result.grain_of_truth == {"i": False}
     assert result.plot().axes
+
+
+def test_a_seated_belief_takes_the_params_of_the_query_unless_it_has_its_own():
+    file = gamedsl.load("std.follow_leader")
+    sure = {"stays": 0.99, "accuracy": 0.99}
+
+    def played(follower, leader):
+        return gamedsl.simulate(file.Pair(**sure), [follower, leader], horizon=4, runs=500, seed=1)
+
+    told, untold = played(file.Follower(**sure), file.Leader(**sure)), played(file.Follower, file.Leader)
+    assert untold.returns == told.returns
+    assert untold.grain_of_truth["i"]
+    assert not played(file.Follower(accuracy=0.7), file.Leader).grain_of_truth["i"]

@@ -111,8 +111,9 @@ def _sampled(
         f"{particles:,} particles a belief" if particles else "",
         f"{branches} branches an action" * bool(branches),
     ]
+    earned = f"the plans of {len(values)} searches earn on average" if len(values) > 1 else "one search's plan earns"
     result.notes.append(
-        f"The value is what the plans of {len(values)} searches earn on average, with "
+        f"The value is what {earned}, with "
         f"{' and '.join(filter(None, means))}. The sampled trees themselves put it at {result.look_ahead:.4g}."
     )
     if not best.nest.exact:

@@ -23,6 +23,15 @@ def is_belief(thing: Any) -> bool:
     return isinstance(thing, ScriptedModel) and thing.definition.kind == "belief"
 
 
+def taken_into(thing: Any, model: Any) -> Any:
+    """A seated belief takes the params that the query gives its world or its file, but for those given to itself."""
+    if not is_belief(thing) or not isinstance(model, ScriptedModel):
+        return thing
+    own = thing.definition.params
+    given = {name: model.bindings[m] for name, m in own.items() if m in model.bindings and m not in thing.bindings}
+    return thing(**given) if given else thing
+
+
 def label_of(thing: Any) -> str:
     return thing.title if isinstance(thing, ScriptedModel) else getattr(thing, "model", None) or label(thing)
 

@@ -11,12 +11,12 @@ from gamedsl.forms.seats import Branches, ListedSeat, Memory, RandomSeat, View
 from gamedsl.forms.sparse import Sparse, offsets, ranges
 from gamedsl.queries.interactive.depth import depth_of
 from gamedsl.queries.interactive.gathering import Gathering
-from gamedsl.queries.interactive.priors import Listings
+from gamedsl.queries.interactive.priors import Listings, taken_into
 from gamedsl.solvers.interactive.nested import Nest
 
 
 def belief_seat(belief: Any, model: Any, player: int, horizon: int | None, effort: Effort) -> ListedSeat:
-    listings = Listings(horizon)
+    belief, listings = taken_into(belief, model), Listings(horizon)
     gathering = Gathering([belief], listings)
     truth = listings.opening(model).seating(player, belief)
     depth = depth_of(truth.world.listing.form, slice(None), effort, horizon, None)

@@ -14,7 +14,7 @@ from gamedsl.queries.experience.seating import seat_list
 from gamedsl.queries.experience.summary import RUNS, TRACES, simulated
 from gamedsl.queries.interactive.depth import depth_of
 from gamedsl.queries.interactive.gathering import Gathering
-from gamedsl.queries.interactive.priors import Listings, is_belief
+from gamedsl.queries.interactive.priors import Listings, is_belief, taken_into
 from gamedsl.queries.result import Result, Table
 from gamedsl.solvers.interactive.forecasts import Surprise
 from gamedsl.solvers.interactive.nested import Nest
@@ -81,7 +81,7 @@ def _society(subject: Any, seats: Any, effort: Effort, horizon: Any, discount: A
         gathering, agents = Gathering([subject], listings), [subject.ir().seat]
         truth = listings.prior(subject).seating(agents[0], subject)
     else:
-        things = seat_list(seats, subject)
+        things = [taken_into(thing, subject) for thing in seat_list(seats, subject)]
         agents = [player for player, thing in enumerate(things) if is_belief(thing)]
         gathering = Gathering([things[agent] for agent in agents], listings)
         truth = listings.opening(subject)

@@ -80,8 +80,9 @@ def _require_one_reward(world: MarkovModel, model: Model) -> None:
 def _proof(result: Result, searched: bool, restarts: int) -> str:
     if searched and result.status == "optimal":
         return "Each member acts on its own percepts alone, and branch and bound rules out any better joint plan."
+    rounds = "one round" if restarts == 1 else f"{restarts:,} rounds"
     found = "that branch and bound and " * searched or "that "
     return (
-        f"The joint plan is the best {found}{restarts:,} rounds of best responses from random plans found. "
+        f"The joint plan is the best {found}{rounds} of best responses from random plans found. "
         "The bound on it lets the members share what they perceive."
     )
