@@ -33,7 +33,6 @@ from gamedsl.solvers.experience.training import train
 from gamedsl.solvers.markov.estimate import Diverges
 from gamedsl.solvers.markov.responses import best_response
 
-SOLVERS = {"minimax_q": minimax_play, "nash_q": nash_play, "wolf": None}
 PROBE_RUNS, PROBE_STEPS = 1000, 100
 
 
@@ -53,8 +52,9 @@ def _learned(
     world = None if truth else world_of(model)
     if world and any(space.low is not None for space in world.actions):
         raise NotApplicable("a table cannot hold an action that is a real number")
-    if method == "minimax_q":
-        _require_opposed(truth, world)
+    opposed = method != "wolf" and _zero_sum(truth, world)
+    if method == "minimax_q" and not opposed:
+        raise NotApplicable('the game is not zero-sum, as minimax-Q needs; "nash_q" and "wolf" take any')
     usual = min(max(1_000_000, 500 * len(truth.choice_actions) * (horizon or 1)), 20_000_000) if truth else 1_000_000
     schedule = schedule_of(discount, horizon, usual if steps is None else steps, epsilon, step_size)
     arena: Arena
@@ -64,7 +64,8 @@ def _learned(
         assert world
         arena = SimulatedArena(world, numbering(lambda states: list(states.values())), actors_for(schedule.steps))
         widths = [len(space.labels) for space in world.actions]
-    learner = GameLearner(arena, schedule, widths, SOLVERS[method])
+    # In a zero-sum game the equilibria are the minimax solutions, which are found for all states at once.
+    learner = GameLearner(arena, schedule, widths, minimax_play if opposed else None if method == "wolf" else nash_play)
     curve, tables = train(learner, learning_effort(effort)), learner.tables()
     outline = met_model(arena, discount, horizon) if isinstance(arena, SimulatedArena) else truth
     assert outline
@@ -107,14 +108,11 @@ def _opposed(rewards: np.ndarray, ends: bool) -> bool:
     return rewards.shape[1] == 2 and bool(spread <= 1e-12 * abs(rewards).max(initial=0))
 
 
-def _require_opposed(truth: MarkovModel | None, world: Any) -> None:
+def _zero_sum(truth: MarkovModel | None, world: Any) -> bool:
     if truth:
-        opposed = _opposed(truth.rewards, bool(truth.final.any()))
-    else:
-        totals = rollout(world, [RandomSeat()] * 2, PROBE_RUNS, np.random.default_rng(0), PROBE_STEPS, 1).totals
-        opposed = _opposed(totals, False)
-    if not opposed:
-        raise NotApplicable('the game is not zero-sum, as minimax-Q needs; "nash_q" and "wolf" take any')
+        return _opposed(truth.rewards, bool(truth.final.any()))
+    totals = rollout(world, [RandomSeat()] * 2, PROBE_RUNS, np.random.default_rng(0), PROBE_STEPS, 1).totals
+    return _opposed(totals, False)
 
 
 def _judged(form: MarkovModel, tables: list[np.ndarray], effort: Effort) -> Result:

@@ -88,6 +88,7 @@ class Search:
     def _in_turn(self, job: _Job) -> int:
         simulate = kernels.simulate_on_tables.sized(30.0 * job.simulations * job.depth)
         done, largest, most = 0, self._largest, max(1, STEPS_PER_CALL // job.depth)
+        room = np.zeros(job.depth + 1, np.int64), np.zeros(job.depth)
         while done < job.simulations and not (done >= FEWEST and job.expired()):
             # The bonus follows the rewards that turn up, so the first calls are short.
             roots = (
@@ -96,7 +97,7 @@ class Search:
             )
             states = job.particles(roots)["state"].astype(np.int64)
             uniforms = job.rng.random((len(roots) + 2) * job.depth)
-            settings = job.depth, self._bonus(largest), self._discount
+            settings = *room, self._bonus(largest), self._discount
             count, met = simulate(job.tree, self._tables, roots, states, self._weights, uniforms, *settings)
             done, largest = done + count, max(largest, met)
         return done

@@ -16,6 +16,7 @@ from gamedsl.solvers.experience.arenas import entry_met
 TREE_BYTES = 2**28  # past this the tree stops growing, and the search goes on
 OUTSIDE = -1  # the node of a simulation that has left the tree
 FIRST_ESTIMATE_WEIGHT = 2.0
+NEGLECT = 4.0  # an action's tries keep up with the root of its history's visits, lest one unlucky return bury it
 SHARED = -1  # the percept of the child for all new ones, where percepts hardly ever repeat
 
 
@@ -82,7 +83,7 @@ def _tree_action(
         edge = first + action
         if not legal[row, action]:
             continue
-        if edges[edge, FINISHED]:
+        if edges[edge, FINISHED] and NEGLECT * count * edges[edge, BEGUN] ** 2 > visits:
             total, tries = edges[edge, TOTAL], edges[edge, FINISHED]
             # Where the first estimate lifts an action, it must be tried again, or it would lift the history for ever.
             lift = FIRST_ESTIMATE_WEIGHT * (total < guess * tries)
@@ -210,15 +211,16 @@ def simulate_on_tables(
     states: np.ndarray,
     weights: np.ndarray,
     uniforms: np.ndarray,
-    depth: int,
+    path: np.ndarray,
+    paid: np.ndarray,
     exploration: float,
     discount: float,
 ) -> tuple[int, float]:
     """One simulation after another, from each root and state, while the uniform numbers last. Gives their count, and
-    the largest size of a reward."""
+    the largest size of a reward. `path` and `paid` are room for one flight's."""
     first_choice, shifts, legal, first_entry, totals, target, reward, percept = tables
     nodes, edges, width = tree.nodes, tree.edges, shifts.shape[1]
-    path, paid, used, largest = np.zeros(depth + 1, np.int64), np.zeros(depth), 0, 0.0
+    depth, used, largest = len(paid), 0, 0.0
     for done in range(len(roots)):
         if used + 2 * depth > len(uniforms):
             return done, largest

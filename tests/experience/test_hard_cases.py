@@ -1,0 +1,32 @@
+"""Where a learner or a search is easily misled."""
+
+import pytest
+
+import gamedsl
+
+LONG_SHOT = """
+mdp LongShot:
+    state stage in 0..1 = 0
+    step:
+        choose bold in bool where stage == 0 or not bold
+        if stage == 1:
+            lucky ~ bernoulli(0.3)
+            reward 20 if lucky else -4
+            stop
+        if not bold:
+            reward 1
+            stop
+        stage = 1
+"""
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_one_unlucky_return_does_not_bury_the_best_action(seed):
+    result = gamedsl.plan(gamedsl.parse(LONG_SHOT).LongShot, method="pomcp", simulations=3000, horizon=2, seed=seed)
+    assert result.action == "true"
+
+
+def test_nash_q_learns_a_zero_sum_game_as_minimax_q_does():
+    soccer = gamedsl.load("std.soccer").Soccer(rows=3, cols=4)
+    gaps = [gamedsl.learn(soccer, method=method, steps=400_000, seed=1).gap for method in ("nash_q", "minimax_q")]
+    assert gaps[0] == gaps[1] < 0.1
