@@ -17,8 +17,9 @@ def play_matrix(payoffs: np.ndarray, row_play: np.ndarray, column_play: np.ndarr
         for j in range(width):
             low, high = min(low, payoffs[i, j]), max(high, payoffs[i, j])
     spread = high - low if high > low else high - low + 1
-    table = np.zeros((height + 1, width + 1), payoffs.dtype)
-    basic, place = np.zeros(height, np.int64), np.zeros(height + width, np.int64)
+    table = np.empty((height + 1, width + 1), payoffs.dtype)  # `np.zeros` takes three times as long to compile
+    basic, place = np.empty(height, np.int64), np.empty(height + width, np.int64)
+    table[height, width] = 0
     for i in range(height):
         basic[i], place[i], table[i, width], row_play[i] = i, i, 1, 0
         for j in range(width):

@@ -48,6 +48,8 @@ class StageGames:
         moves = form.transitions
         positions = (np.asarray(array, np.int64) for array in (form.first_choice, moves.indptr, moves.indices))
         self.arrays = *positions, np.asarray(moves.data, float), np.ascontiguousarray(self.problem.rewards, float)
+        height, width = (int(counts.max(initial=1)) for counts in self.counts)
+        self.room = np.empty((height, width)), np.empty(height), np.empty(width)
         self.steps = 4 * len(moves.data) + 8 * float(self.problem.counts @ np.minimum(*self.counts) ** 1.5)
 
     def sweep(self, source: np.ndarray, target: np.ndarray) -> float:
@@ -57,7 +59,7 @@ class StageGames:
             if part and self.effort.expired():
                 return np.inf
             numbers = float(self.form.discount), ROUNDING / 8 * self.problem.stake
-            change = max(change, run(self.arrays, states, self.firsts, self.plays, numbers, source, target))
+            change = max(change, run(self.arrays, states, self.firsts, self.plays, self.room, numbers, source, target))
         return change
 
     def table(self, player: int) -> np.ndarray:
@@ -138,19 +140,20 @@ def _sweep(
     states: np.ndarray,
     firsts: tuple,
     plays: tuple,
+    room: tuple,
     numbers: tuple,
     source: np.ndarray,
     target: np.ndarray,
 ) -> float:
     """A strategy that still gets the value is kept, so that a winner goes on towards its win."""
     first, indptr, indices, data, rewards = arrays
-    discount, slack = numbers
+    (discount, slack), (cells, rows, columns) = numbers, room
     change = 0.0
     for state in states:
         row_play = plays[0][firsts[0][state] : firsts[0][state + 1]]
         column_play = plays[1][firsts[1][state] : firsts[1][state + 1]]
         height, width = len(row_play), len(column_play)
-        game, rows, columns = np.empty((height, width)), np.zeros(height), np.zeros(width)
+        game = cells[:height, :width]
         for cell in range(height * width):
             choice, worth = first[state] + cell, 0.0
             for entry in range(indptr[choice], indptr[choice + 1]):
@@ -159,7 +162,11 @@ def _sweep(
         if height > 1 and width > 1:
             value = play_matrix(game, rows, columns)
         else:
-            row, column = game.argmax() if width == 1 else 0, game.argmin() if height == 1 else 0
+            row = column = 0
+            for option in range(height):
+                rows[option], row = 0, option if game[option, 0] > game[row, 0] else row
+            for option in range(width):
+                columns[option], column = 0, option if game[0, option] < game[0, column] else column
             rows[row] = columns[column] = 1
             value = game[row, column]
         _hold_or_take(game, 1.0, row_play, rows, value - slack)
