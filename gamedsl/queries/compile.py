@@ -26,7 +26,19 @@ def compile(model: Any, to: str, query: str | None = None, **arguments: Any) -> 
         from gamedsl.linear.pyomo_model import concrete_model
 
         return concrete_model(program_of(model, query, arguments))
-    return _model(model).form() if to == "numpy" else compiled_text(model, to, query, arguments)
+    return _form(_model(model)) if to == "numpy" else compiled_text(model, to, query, arguments)
+
+
+def _form(model: Any) -> Any:
+    if model.traits.kind == "security":
+        from gamedsl.lowering.security.game import lower_security
+
+        return lower_security(model.ir())
+    if model.traits.kind == "problem":
+        from gamedsl.lowering.decisions.problem import lower_problem
+
+        return lower_problem(model.ir())
+    return model.form()
 
 
 def compiled_text(subject: Any, to: str, query: str | None, arguments: dict[str, Any]) -> str:

@@ -63,6 +63,14 @@ class Model(ABC):
     def _listed(self, horizon: int | None, detailed: bool) -> Form:
         return self.form()
 
+    def unrolled(self, horizon: int, discount: float | None = None, exact: bool = False) -> GameTree:
+        """A model with state as the tree of its first steps."""
+        from gamedsl.lowering.unrolling import unrolled
+
+        if exact:
+            raise ModelError(f"{self.name} has no exact form", hint="leave out `exact`")
+        return unrolled(self.markov(horizon, discount), horizon)
+
     def state_classes(self) -> np.ndarray | None:
         """Each state's position in `quotient()`, if the model has symmetries."""
         return None

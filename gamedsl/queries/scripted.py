@@ -225,7 +225,6 @@ class ScriptedModel(Model):
     expander = simulator
 
     def unrolled(self, horizon: int, discount: float | None = None, exact: bool = False) -> GameTree:
-        """A model with state as the tree of its first steps."""
         from gamedsl.lowering.trees import game_tree
 
         self.process()

@@ -269,6 +269,8 @@ def fitted(value: Expr, target: Type, what: str, span: Span | None) -> Expr:
     """A value that is given to an array: indexed as that is, or repeated for every entry."""
     if not isinstance(target, Array):
         return value
+    if isinstance(value.type, Either) and _depth(value.type.other) == _depth(target):
+        value = present(value)
     index, source = target.index, value.type
     if not isinstance(source, Array) or _depth(source) < _depth(target):
         inner = fitted(value, target.entry, what, span)

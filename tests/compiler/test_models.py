@@ -9,9 +9,12 @@ import pytest
 import sympy
 
 import gamedsl
+from gamedsl.certificates.equilibrium import regrets
 from gamedsl.diagnostics import TooBig
+from gamedsl.forms.strategic import strategic
 from gamedsl.lowering import markov
 from gamedsl.queries.files import open_file
+from gamedsl.queries.model import FormModel
 
 
 def expected(script, head="", exact=False):
@@ -258,3 +261,36 @@ def test_a_sample_refuses_too_many_states_early(monkeypatch):
     text = "mdp M:\n    state on[1..60] in bool = false\n    step:\n        choose k in 1..60\n        on[k] = true"
     with pytest.raises(TooBig, match=r"<text>:2:.*a sample puts at over"):
         gamedsl.parse(text).M.markov()
+
+
+def test_a_listed_pomdp_unrolls_to_the_same_game_as_its_script():
+    script = gamedsl.load("std.dec_tiger").DecTiger
+    trees = [model.unrolled(3, 0.9) for model in (script, FormModel(script.markov()))]
+    assert [np.bincount(tree.infosets.player).tolist() for tree in trees] == [[43, 43]] * 2
+    found = []
+    for tree in trees:
+        uniform = [np.full(count - 1, 1 / 3) for count in tree.sequences.count]
+        found.append(regrets(strategic(tree), uniform))
+    assert found[0].gap == pytest.approx(found[1].gap)
+
+
+def test_a_strategy_keeps_an_array_that_it_observed():
+    text = """
+    pomdp M:
+        horizon 2
+        step:
+            choose a in 1..2
+            observe signs = [false, true]
+            reward a
+    strategy S for M:
+        state kept[1..2] in bool = false
+        play argmax(kept)
+        update: kept = signs
+    """
+    file = gamedsl.parse(text)
+    assert gamedsl.simulate(file.M, [file.S], runs=2).value == 3
+
+
+@pytest.mark.parametrize(("module", "name"), [("std.airport", "Airport"), ("std.deceptive", "Deceptive")])
+def test_every_kind_of_model_compiles_to_a_form(module, name):
+    assert type(gamedsl.compile(getattr(gamedsl.load(module), name), to="numpy")).__module__.startswith("gamedsl.")

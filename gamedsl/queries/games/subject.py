@@ -62,10 +62,6 @@ class Subject:
     def _listed(self, exact: bool) -> Listed:
         if not self._unrolling:
             return Listed(self.model.game(exact))
-        if not hasattr(self.model, "unrolled"):
-            raise ModelError(
-                "only a pomdp in a .game file can be unrolled to a tree", hint="`plan` gives a joint policy"
-            )
         tree = self.model.unrolled(**self._unrolling, exact=exact)
         return Listed(tree.as_normal_form() or tree)
 
