@@ -46,5 +46,6 @@ nav:
       - python.md
       - files.md
       - limits.md
+      - performance.md
       - architecture.md
       - changelog.md
