@@ -10,6 +10,7 @@ import argparse
 import re
 import sys
 from fractions import Fraction
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from gamedsl.cli import ANSWERED, FAULT, INTERRUPTED
@@ -42,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=assignment,
         metavar="NAME=SET",
-        help="a param, a table or an argument of the query, and its values: 1..5, '0..1 by 0.25', a,b or any set",
+        help="a param or table, or a word or argument of the query, and its values: 1..5, '0..1 by 0.1', a,b",
     )
     parser.add_argument(
         "--keep", action="append", default=[], metavar="KEY", help="add columns for this key, such as coverage"
@@ -106,9 +107,12 @@ def _values(file: File, name: str, text: str) -> list[Any]:
         return [part.strip("\"' ") for part in text.strip("{}[]").split(",")]
     if numbers := _RANGE.fullmatch(text):
         return _stepped(name, *numbers.groups())
-    values = setting(name, f"[{text}]", file.module, is_path=False, option="--over")
-    whole_set = len(values) == 1 and isinstance(values[0], SetValue | list) and not text.endswith(",")
-    return list(values[0] if whole_set else values)
+    if all(word.strip() in file.module.definitions for word in text.strip("{}[]").split(",")):
+        return [word.strip() for word in text.strip("{}[]").split(",")]
+    depths = accumulate((letter in "([{") - (letter in ")]}") for letter in text)
+    listed = any(letter == "," and not depth for letter, depth in zip(text, depths))
+    values = setting(name, f"[{text}]" if listed else text, file.module, is_path=False, option="--over")
+    return list(values) if isinstance(values, SetValue | list) else [values]
 
 
 def _stepped(name: str, *texts: str | None) -> list[Any]:

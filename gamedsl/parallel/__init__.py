@@ -52,7 +52,7 @@ def workers(jobs: Any = None, cluster: Any = None) -> Iterator[None]:
             if cluster is None:
                 from gamedsl.parallel.local import local_pool
 
-                return closing.enter_context(local_pool(min(jobs, WORKERS_PER_CORE * (os.cpu_count() or 1))))
+                return closing.enter_context(local_pool(min(int(jobs or 1), WORKERS_PER_CORE * (os.cpu_count() or 1))))
             require_extra("cluster", "running on a cluster", "distributed")
             from gamedsl.parallel.pool import cluster_pool
 

@@ -95,8 +95,11 @@ def _verdicts(result: Result) -> Iterator[dict[str, str]]:
             return "does not apply", f"it takes no `{extra[0]}`"
         return "not tried", f'ask for it with method="{method.name}"'
 
-    for method in (method for method in METHODS if method.query == result.query):
-        yield dict(zip(("method", "verdict", "reason"), (method.name, *verdict(method))))
+    methods = [method for method in METHODS if method.query == result.query]
+    fitting = [method for method in methods if method.applies(traits, arguments)]
+    for method in methods:
+        if method in fitting or method.name not in [each.name for each in fitting]:  # one name, for two kinds of model
+            yield dict(zip(("method", "verdict", "reason"), (method.name, *verdict(method))))
 
 
 def explanation_text(explained: dict[str, Any]) -> str:

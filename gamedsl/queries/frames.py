@@ -16,8 +16,8 @@ def frame_of(result: Result, name: str | None) -> Any:
     if name in result.details:
         value = plain(getattr(result, name))
         if isinstance(value, Mapping):
-            rows = value if all(isinstance(row, Mapping) for row in value.values()) else None
-            return pandas.DataFrame.from_dict(rows, "index") if rows else pandas.Series(value, name=name).to_frame()
+            nested = value and all(isinstance(row, Mapping) for row in value.values())
+            return pandas.DataFrame.from_dict(value, "index") if nested else pandas.Series(value, name=name).to_frame()
         return pandas.DataFrame(value if isinstance(value, list) else [value]).rename(columns={0: name})
     tables = tables_of(result) or [Table("Answer", COMMON_KEYS, [[getattr(result, key) for key in COMMON_KEYS]])]
     for table in tables:

@@ -3,7 +3,18 @@
 from gamedsl.registry import deep, experience, fitting, games, interactive, planning, repeated, security
 from gamedsl.registry.rows import Argument, Method, NotApplicable, Query, Traits
 
-__all__ = ["COMMON", "METHODS", "PARALLEL", "QUERIES", "Argument", "Method", "NotApplicable", "Query", "Traits", "arguments_of"]
+__all__ = [
+    "COMMON",
+    "METHODS",
+    "PARALLEL",
+    "QUERIES",
+    "Argument",
+    "Method",
+    "NotApplicable",
+    "Query",
+    "Traits",
+    "arguments_of",
+]
 
 COMMON = (
     Argument("method", "the method's name; by default the best for the model's structure"),

@@ -25,7 +25,7 @@ class Secrets:
             self._nodes += [value for name, value in values if name in found and value]
 
     def shown(self, source: Source, start: int = 0, end: int | None = None) -> str:
-        pieces, end = [], len(source.text) if end is None else end
+        pieces, end = list[str](), len(source.text) if end is None else end
         for first, last in sorted(node.offsets for node in self._nodes if node.span.source is source):
             if start <= first < end:
                 pieces, start = [*pieces, source.text[start:first], WITHHELD], last

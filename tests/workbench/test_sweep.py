@@ -57,6 +57,7 @@ def test_ways_to_write_the_values(run, text, values):
         (["--over", "teams=1", "teams=2"], "given twice"),
         (["--over", "teams=1..2", "--keep", "cover"], "did you mean `coverage`"),
         (["--over", "teams=1..2", "--query", "stackelberg(Gard)"], "--query:1:13: unknown model"),
+        (["--over", "teams=1..2", "--query", "stackelberg(Guard(teams=3))"], "the query fixes `teams`"),
         (["--over", "teams=1..2", "-o", "sites.csv"], "would be lost"),
     ],
 )
@@ -80,6 +81,14 @@ def test_it_goes_over_tables_and_arguments_and_keeps_text_as_text(run):
     Path("=1+1.csv").write_text("name,worth\na,10\nb,10\n")
     out = run(*SWEEP, "--over", "Site=sites.csv,=1+1.csv", "method=origami")[1]
     assert [(row["Site"], float(row["value"])) for row in rows(out)] == [("sites.csv", -2), ("'=1+1.csv", -5)]
+
+
+def test_it_goes_over_a_word_of_the_query(run):
+    out = run(*SWEEP[:3], "stackelberg(Guard(scale=2 - k), method=how)", "--over", "k=-1,0.5", "how=origami")[1]
+    assert [float(row["value"]) for row in rows(out)] == pytest.approx([-6, -3])
+    query = "simulate(Dilemma, [Rival, TitForTat], rounds=2, runs=1)"
+    out = run("sweep", "std.dilemma", "--query", query, "--over", "Rival=Defector,Cooperator")[1]
+    assert [(row["Rival"], float(row["value"])) for row in rows(out)] == [("Defector", 5 + 1), ("Cooperator", 3 + 3)]
 
 
 def test_a_named_result_is_found_anew_for_each_setting(run):

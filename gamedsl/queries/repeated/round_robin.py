@@ -53,7 +53,7 @@ def round_robin(
     fits = np.array([[seat in own for seat in range(players)] for own in (seats_of(thing, model) for thing in things)])
     game = None if model.traits.has_state else stage_of(model)
     machines = [
-        [_machine(thing, model, seat) if game and fit else None for thing, fit in zip(things, fits[:, seat])]
+        [_machine(thing, model, seat, length) if game and fit else None for thing, fit in zip(things, fits[:, seat])]
         for seat in range(players)
     ]
     mirrored = game is not None and is_symmetric(game) and all(map(_alike, *machines))
@@ -74,9 +74,9 @@ def round_robin(
     )
 
 
-def _machine(thing: Any, model: Model, seat: int) -> Controller | None:
+def _machine(thing: Any, model: Model, seat: int, length: Length) -> Controller | None:
     try:
-        return controller_of(thing, model, seat)
+        return controller_of(thing, model, seat, length.rounds)
     except TooBig:
         return None
 
@@ -168,7 +168,8 @@ class _Table:
 
     def __init__(self, model: Model, things: Any, length: Length | None, noise: float) -> None:
         self.world = world = world_of(model)
-        horizon, self.discount = (world.horizon, world.discount) if length is None else (length.rounds, length.discount)
+        horizon = world.horizon if length is None else length.rounds
+        self.discount: float = world.discount if length is None else length.discount
         self.length, self.horizon = length, None if horizon == ENDLESS else horizon
         self.seat = cache(lambda index, player: _noisy(seat_of(things[index], model, player), noise))
 

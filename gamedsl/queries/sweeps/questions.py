@@ -8,6 +8,7 @@ from typing import Any
 
 from gamedsl.diagnostics import ModelError, did_you_mean
 from gamedsl.formats.inputs import Disk
+from gamedsl.ir.values import label
 from gamedsl.queries.dispatch import ask, named_arguments, subject_of
 from gamedsl.queries.files import File, ImportedModel
 from gamedsl.queries.model import Model, natural_query
@@ -15,11 +16,12 @@ from gamedsl.queries.result import Result
 from gamedsl.queries.scripted import ScriptedModel
 from gamedsl.registry import QUERIES, arguments_of
 from gamedsl.semantics.modules import Library
+from gamedsl.syntax.nodes import Node
 
 
 @dataclass(frozen=True)
 class Question:
-    """A name in a setting is a param or table if there is one, and else an argument of the query."""
+    """A name in a setting is a param or table, else a word in the query's text, else an argument of the query."""
 
     subject: Any  # a File, or a model
     query: str | None  # for a File, a query's whole text, or None for its first
@@ -36,7 +38,9 @@ class Question:
             if not isinstance(self.subject, File):
                 return ask(self.name, self.subject(**params) if params else self.subject, **arguments)
             with self.subject.varied(params) as file:
-                _, subject, written = file.request(self.query)
+                node = file.query_node(self.query)
+                words = {name: arguments.pop(name) for name in _words(node) & (setting.keys() - params)}
+                _, subject, written = file.request(_filled(node, words) if words else self.query)
                 return ask(self.name, subject, **written | arguments)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -53,6 +57,31 @@ class Question:
         )
 
 
+def _words(query: Node) -> set[str]:
+    return {part.word for part in query.walk() if part.kind == "variable"}
+
+
+def _filled(query: Node, values: Mapping[str, Any]) -> str:
+    """The query's text with each value in the place of its word."""
+    text, first = query.written, query.offsets[0]
+    for word in reversed([part for part in query.walk() if part.kind == "variable" and part.word in values]):
+        value = values[word.word]
+        if isinstance(value, str):
+            literal = value if value.isidentifier() else f'"{value}"'
+        else:
+            literal = f"({float(value)!r})" if isinstance(value, float) else f"({label(value)})"
+        text = text[: word.offsets[0] - first] + literal + text[word.offsets[1] - first :]
+    return text
+
+
+def _require_open(query: Node, names: Collection[str]) -> None:
+    """A param that the call of the model fixes would give the same row under each of its values."""
+    subject = next(iter(query[1].children), None)
+    for given in subject[1].children if subject and subject.kind == "call" else ():
+        if given.kind == "keyword" and given.word in names and given.word not in _words(given[1]):
+            raise ModelError(f"the query fixes `{given.word}`, which the sweep is to vary", given.span, "leave it out")
+
+
 def question_of(subject: Any, query: Any, grid: Mapping[str, Any], arguments: dict[str, Any]) -> Question:
     query = getattr(query, "__name__", query)
     if not isinstance(query, str | None):
@@ -60,6 +89,8 @@ def question_of(subject: Any, query: Any, grid: Mapping[str, Any], arguments: di
     if isinstance(subject, File):
         node = subject.query_node(query)
         name, title, known = node.word, " ".join(node.written.split()), subject.input_names()
+        words = _words(node)
+        _require_open(node, grid)
         paths = [part.word[1:-1] for part in node.walk() if part.kind == "string"]
         paths += [str(subject.module.folder / path) for path in paths]
     else:
@@ -68,11 +99,11 @@ def question_of(subject: Any, query: Any, grid: Mapping[str, Any], arguments: di
             query = natural_query(subject.traits)
         known = list(subject.definition.params) if isinstance(subject, ScriptedModel) else []
         query = name = str(query)
-        title, paths = f"{name}({getattr(subject, 'name', '')})", []
+        title, paths, words = f"{name}({getattr(subject, 'name', '')})", [], set()
     if name not in QUERIES:
         raise ModelError(f"unknown query `{name}`", hint=did_you_mean(name, QUERIES, "queries"))
     named_arguments(name, (), arguments)
-    for stray in (each for each in grid if each not in known and each not in arguments_of(name)):
+    for stray in (each for each in grid if each not in {*known, *words, *arguments_of(name)}):
         hint = did_you_mean(stray, [*known, *arguments_of(name)], "params and arguments")
         raise ModelError(f"`{stray}` is no param or table, and no argument of `{name}`", hint=hint)
     question = Question(subject, query, name, title, [each for each in grid if each in known], arguments)
