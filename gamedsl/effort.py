@@ -60,3 +60,32 @@ class Effort:
     def progress(self, text: str) -> None:
         if self.on_progress:
             self.on_progress(text)
+
+
+class Errand(Effort):
+    """Part of a query's work, with a tolerance or a share of the remaining time of its own.
+
+    It draws from the query's random numbers and ends when the query does, on an interrupt too. Only one with the
+    query's tolerance tells of its progress.
+    """
+
+    def __init__(self, whole: Effort, tolerance: float | None = None, share: float = 1.0) -> None:
+        self.whole = whole
+        listener = whole.on_progress if tolerance is None else None
+        tolerance = whole.tolerance if tolerance is None else tolerance
+        super().__init__(tolerance, share * whole.remaining(), whole.seed, listener)
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return self.whole.rng
+
+    @property  # type: ignore[override]
+    def interrupted(self) -> bool:
+        return self.whole.interrupted
+
+    @interrupted.setter
+    def interrupted(self, value: bool) -> None:
+        self.whole.interrupted |= value
+
+    def remaining(self) -> float:
+        return min(super().remaining(), self.whole.remaining())

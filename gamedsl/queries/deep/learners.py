@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gamedsl.diagnostics import ModelError
-from gamedsl.effort import Effort
+from gamedsl.effort import Effort, Errand
 from gamedsl.forms.seats import RandomSeat, Seat
 from gamedsl.forms.senses import Packed
 from gamedsl.forms.situations import Situations
@@ -29,7 +29,6 @@ from gamedsl.solvers.deep.episodes import batch_runs
 from gamedsl.solvers.deep.optgradfp import BATCHES, CANDIDATES, FictitiousPlay
 from gamedsl.solvers.deep.training import Budget, Course, Learner, train
 from gamedsl.solvers.experience.rollout import OutOfTime
-from gamedsl.solvers.markov.errand import Errand
 
 MOST = 10**15
 DQN_BATCHES, TEAM_BATCHES, FICTITIOUS_ROUNDS = 120, 200, 100

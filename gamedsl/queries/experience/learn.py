@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gamedsl.diagnostics import ModelError
-from gamedsl.effort import Effort
+from gamedsl.effort import Effort, Errand
 from gamedsl.forms.labels import Lazy, picked
 from gamedsl.forms.markov import IDLE, MarkovModel
 from gamedsl.queries.arguments import number, whole
@@ -19,7 +19,6 @@ from gamedsl.queries.result import Result, Table
 from gamedsl.solvers.experience.model_based import Modeller, estimated
 from gamedsl.solvers.experience.q_learning import QLearner
 from gamedsl.solvers.experience.training import Curve, Schedule, train
-from gamedsl.solvers.markov.errand import Errand
 
 MOST_STEPS = 10**15
 LEARNING_SHARE = 0.85  # of a time limit; the rest is for judging the policy
@@ -36,9 +35,7 @@ def schedule_of(discount: float, horizon: int | None, steps: Any, epsilon: Any, 
 
 
 def learning_effort(effort: Effort) -> Effort:
-    errand = Errand(effort, share=LEARNING_SHARE)
-    errand.seed = effort.seed
-    return errand
+    return Errand(effort, share=LEARNING_SHARE)
 
 
 def _learned(

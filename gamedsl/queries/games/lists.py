@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gamedsl.diagnostics import TooBig
-from gamedsl.effort import Effort
+from gamedsl.effort import Effort, Errand
 from gamedsl.forms.strategic import Profile
 from gamedsl.forms.subgames import has_perfect_information
 from gamedsl.forms.tree import GameTree
@@ -18,7 +18,6 @@ from gamedsl.solvers.games import listing
 from gamedsl.solvers.games.choice import Search, nearest_simple
 from gamedsl.solvers.games.extreme import MOST_EQUILIBRIA, Enumeration, components
 from gamedsl.solvers.games.pure import pure_cells, pure_profile
-from gamedsl.solvers.markov.errand import Errand
 
 # The share of the time that is kept for other searches, should the enumeration not finish.
 RESERVE = 0.2

@@ -8,7 +8,7 @@ import numpy as np
 
 from gamedsl.certificates.mdp import Bounds, ceiling
 from gamedsl.diagnostics import ModelError
-from gamedsl.effort import Effort
+from gamedsl.effort import Effort, Errand
 from gamedsl.forms.labels import Lazy, picked
 from gamedsl.forms.markov import MarkovModel
 from gamedsl.forms.mdp import ROUNDING, Decisions, facing
@@ -20,7 +20,6 @@ from gamedsl.queries.policy import Policy
 from gamedsl.queries.result import Result, Table
 from gamedsl.registry import NotApplicable
 from gamedsl.solvers.markov import shapley as solvers
-from gamedsl.solvers.markov.errand import Errand
 from gamedsl.solvers.markov.estimate import Diverges
 from gamedsl.solvers.markov.mdp import solve_mdp
 from gamedsl.solvers.markov.responses import best_response

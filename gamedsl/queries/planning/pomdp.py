@@ -12,7 +12,7 @@ from gamedsl.certificates.mdp import Bounds, endless_bounds
 from gamedsl.certificates.pomdp import graph_lower_bound, playable
 from gamedsl.diagnostics import ModelError, TooBig
 from gamedsl.diagnostics.limits import memory_budget
-from gamedsl.effort import Effort
+from gamedsl.effort import Effort, Errand
 from gamedsl.forms.labels import Lazy
 from gamedsl.forms.markov import MarkovModel, percept_label
 from gamedsl.forms.mdp import ROUNDING, Decisions, default_tolerance
@@ -22,7 +22,6 @@ from gamedsl.queries.model import Model
 from gamedsl.queries.planning.common import NO_ACTION, action_name, bounded, listed, outline
 from gamedsl.queries.policy import Policy
 from gamedsl.queries.result import Result, Table
-from gamedsl.solvers.markov.errand import Errand
 from gamedsl.solvers.markov.estimate import Diverges
 from gamedsl.solvers.markov.mdp import solve_mdp
 from gamedsl.solvers.pomdp.blocks import Blocks

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gamedsl.diagnostics import ModelError
-from gamedsl.effort import Effort
+from gamedsl.effort import Effort, Errand
 from gamedsl.forms.decisions import NotLinear, Orders
 from gamedsl.forms.encoding import Encoding
 from gamedsl.forms.genome import Order
@@ -20,7 +20,6 @@ from gamedsl.queries.repeated.searching import breeding_of, restarts_of, search_
 from gamedsl.queries.result import Result, Table
 from gamedsl.queries.scripted import ScriptedModel
 from gamedsl.registry import NotApplicable
-from gamedsl.solvers.markov.errand import Errand
 from gamedsl.solvers.search import annealing as annealer
 from gamedsl.solvers.search import climbing
 from gamedsl.solvers.search.decisions import Search

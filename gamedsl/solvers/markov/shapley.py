@@ -7,14 +7,13 @@ from itertools import count
 import numpy as np
 
 from gamedsl.diagnostics.limits import require_memory
-from gamedsl.effort import Effort
+from gamedsl.effort import Effort, Errand
 from gamedsl.forms.markov import IDLE, MarkovModel
 from gamedsl.forms.mdp import ROUNDING, Decisions, facing, option_counts
 from gamedsl.forms.sparse import offsets, ranges
 from gamedsl.kernels import Kernel, inner
 from gamedsl.oracles.reachability import Inflows
 from gamedsl.solvers.games.simplex import play_matrix
-from gamedsl.solvers.markov.errand import Errand
 from gamedsl.solvers.markov.estimate import Goal
 from gamedsl.solvers.markov.mdp import solve_mdp
 

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gamedsl.diagnostics.limits import require_memory
-from gamedsl.effort import Effort
+from gamedsl.effort import Effort, Errand
 from gamedsl.forms.markov import MarkovModel
 from gamedsl.forms.mdp import ROUNDING, Decisions
-from gamedsl.solvers.markov.errand import Errand
 from gamedsl.solvers.pomdp.blocks import Block, Blocks
 from gamedsl.solvers.pomdp.plans import Plan, PomdpAnswer, closure, graph_of, looped, repeating_plans
 from gamedsl.solvers.pomdp.pruning import OutOfTime, Pruned, largest_gain, prune

@@ -13,9 +13,8 @@ from random import Random
 import numpy as np
 
 from gamedsl.diagnostics.limits import memory_budget, require_memory
-from gamedsl.effort import Effort
+from gamedsl.effort import Effort, Errand
 from gamedsl.forms.mdp import ROUNDING, Decisions
-from gamedsl.solvers.markov.errand import Errand
 from gamedsl.solvers.pomdp.beliefs import Beliefs, Node, Place
 from gamedsl.solvers.pomdp.blocks import Blocks
 from gamedsl.solvers.pomdp.informed import InformedBound

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gamedsl.effort import Effort
+from gamedsl.effort import Effort, Errand
 from gamedsl.forms.security import Lottery, Rounds, SecurityGame
 from gamedsl.oracles.security.attacks import log_total, scores_at
 from gamedsl.solvers.security.master import Master, Pool
-from gamedsl.solvers.security.search import Record, Share
+from gamedsl.solvers.security.search import Record
 
 SIDE = 4  # segments on each side of the present cover
 MOST_STEPS = 60
@@ -101,7 +101,7 @@ class Climber:
 
 
 def solve_by_climbing(record: Record, pool: Pool | None) -> None:
-    climber, effort = Climber(record, pool), Share(record.effort, 0.8)
+    climber, effort = Climber(record, pool), Errand(record.effort, share=0.8)
     climber.climb(record.lotteries, effort, finest=ROUGH)
     for _ in range(int(np.clip(600 // max(climber.rows.size, 1), 3, 24))):
         if not effort.expired() and (start := climber.corner(effort)):

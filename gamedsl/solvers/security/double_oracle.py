@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import numpy as np
 
-from gamedsl.effort import Effort
+from gamedsl.effort import Effort, Errand
 from gamedsl.forms.security import ONCE, Lottery, PathGame, Plan, SecurityGame
 from gamedsl.oracles.security.attacks import margins, value_of
 from gamedsl.solvers.security.methods import solve_security
-from gamedsl.solvers.security.search import Share
 
 NUDGE = 1e-3  # among paths that are about as good, those that share little with earlier ones reveal the bottlenecks
 
 
 def solve_by_double_oracle(game: PathGame, effort: Effort) -> tuple[SecurityGame, Plan]:
     """The game on the paths that were met, which hold a best one against the plan."""
-    paths, search = [game.first()], Share(effort.open_ended(), 0.9)
+    paths, search = [game.first()], Errand(effort.open_ended(), share=0.9)
     restricted, bound = game.restricted(paths), np.inf
     best: tuple[float, Lottery] | None = None
     while True:
-        plan = solve_security(restricted, ONCE, Share(search, 0.5))
+        plan = solve_security(restricted, ONCE, Errand(search, share=0.5))
         bound, lottery = min(bound, plan.bound), plan.lotteries[0]
         use = np.bincount(np.concatenate(paths), minlength=game.links) + 0.1
         for shunned in (NUDGE * use / use.sum(), np.zeros(game.links)):

@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamedsl.effort import Effort
+from gamedsl.effort import Effort, Errand
 from gamedsl.linear import Solution
 from gamedsl.oracles.security.attacks import log_total, scores_at
 from gamedsl.oracles.security.curves import NARROWEST, Curves, Trial
 from gamedsl.oracles.security.pricing import Encoded
 from gamedsl.solvers.security.climb import Climber
 from gamedsl.solvers.security.master import Master, Pool
-from gamedsl.solvers.security.search import Record, Share
+from gamedsl.solvers.security.search import Record
 
 STEEPEST = 1e5  # a cap on costs, which only steer the program: bounds come from the curves themselves
 FINE = 0.02
@@ -36,11 +36,11 @@ def solve_errant(record: Record, pool: Pool | None) -> bool:
     envelopes = Envelopes(record, pool)
     record.coarsest = 0.0 if envelopes.curves.proven else 2e-5 * record.game.scale
     if pool is not None and isinstance(pool.pricer, Encoded) and pool.pricer.footprints is None:
-        envelopes.settle(envelopes.root, Share(effort, 0.3), prove=False)
+        envelopes.settle(envelopes.root, Errand(effort, share=0.3), prove=False)
         optimistic = pool.optimistic()
         relaxed = Envelopes(record, optimistic or pool, relaxed=optimistic is None)
-        record.bound = min(record.bound, relaxed.settle(envelopes.root, Share(effort, 0.4))[0])
-        Climber(record, pool).climb(record.lotteries, Share(effort, 0.7), radius=0.2)
+        record.bound = min(record.bound, relaxed.settle(envelopes.root, Errand(effort, share=0.4))[0])
+        Climber(record, pool).climb(record.lotteries, Errand(effort, share=0.7), radius=0.2)
     polished = False
 
     def children(box: Box, bound: float, solution: Solution | None) -> list[Box]:
@@ -50,7 +50,7 @@ def solve_errant(record: Record, pool: Pool | None) -> bool:
         nonlocal polished
         bound, solution = envelopes.settle(box, effort)
         if not polished and bound > record.value + record.tolerance:
-            Climber(record, pool).climb(record.lotteries, Share(effort, 0.3), radius=0.2)
+            Climber(record, pool).climb(record.lotteries, Errand(effort, share=0.3), radius=0.2)
             polished = True
         if not (boxes := children(box, bound, solution)) and solution and bound > record.value + record.tolerance:
             closer, solution = envelopes.settle(box, effort, care=FINE)  # only slack in the search is left

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from gamedsl.effort import Effort
+from gamedsl.effort import Effort, Errand
 from gamedsl.forms.security import ONCE, Plan, Rounds, SecurityGame
 from gamedsl.oracles.security.attacks import attack_chances, best_targets, opposition, value_of
 
@@ -50,10 +50,10 @@ def _logit(game: SecurityGame, rounds: Rounds, effort: Effort, _: str | None) ->
 
 
 def _started(game: SecurityGame, rounds: Rounds, effort: Effort) -> tuple[Record, Pool | None]:
-    from gamedsl.solvers.security.search import Record, Share
+    from gamedsl.solvers.security.search import Record
     from gamedsl.solvers.security.start import first_lottery, open_pool
 
-    effort = Share(effort.open_ended(), 0.96)  # the rest is for checking the answer
+    effort = Errand(effort.open_ended(), share=0.96)  # the rest is for checking the answer
     record, pool = Record(game, effort, rounds), open_pool(game, effort)
     record.offer([first_lottery(game, pool, effort)] * len(rounds))
     return record, pool

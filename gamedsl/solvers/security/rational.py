@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from gamedsl.effort import Effort
+from gamedsl.effort import Effort, Errand
 from gamedsl.forms.security import Rounds, SecurityGame
 from gamedsl.linear import Solution
 from gamedsl.oracles.security.attacks import opposition
@@ -15,7 +15,7 @@ from gamedsl.oracles.security.pricing import Encoded
 from gamedsl.oracles.security.rounding import PLAIN_BRANCHING, whole_points
 from gamedsl.solvers.security.formulation import add_attackers, add_utility, normalised
 from gamedsl.solvers.security.master import Master, Pool
-from gamedsl.solvers.security.search import Record, Share
+from gamedsl.solvers.security.search import Record
 
 Fixed = tuple[tuple[int, int], ...]  # columns of choices, and their values
 
@@ -41,7 +41,7 @@ def _level(game: SecurityGame, pool: Pool | None, kind: int, effort: Effort, rel
     master = Master(game, pool, relaxed=relaxed)
     utility = add_utility(master.program, attacker, master.cover[0], 0.0)
     master.program.costs[utility] = -1
-    return float(np.clip(-master.optimize(Share(effort, 0.3), 1e-9).bound, 0, 1))
+    return float(np.clip(-master.optimize(Errand(effort, share=0.3), 1e-9).bound, 0, 1))
 
 
 def solve_rational(record: Record, pool: Pool | None, solver: str | None = None) -> None:
@@ -83,7 +83,7 @@ def _solve_whole(
 
 def _start_from_relaxation(record: Record, pool: Pool, pricer: Encoded) -> None:
     """The relaxation gives a bound, and its optimum often comes apart into deployments that reach that bound."""
-    effort = Share(record.effort, 0.4)
+    effort = Errand(record.effort, share=0.4)
     if optimistic := pool.optimistic():
         master, _ = formulated(record.game, optimistic, record.rounds, effort)
         record.bound = min(record.bound, master.optimize(effort, 1e-8).bound * record.game.scale)

@@ -18,23 +18,6 @@ from gamedsl.oracles.security.attacks import value_of
 Node = TypeVar("Node")
 
 
-class Share(Effort):
-    """A part of the time that another effort has left."""
-
-    def __init__(self, whole: Effort, share: float) -> None:
-        self.whole = whole
-        super().__init__(whole.tolerance, share * whole.remaining(), whole.seed, whole.on_progress)
-        self.rng = whole.rng
-
-    @property  # type: ignore[override]
-    def interrupted(self) -> bool:
-        return self.whole.interrupted
-
-    @interrupted.setter
-    def interrupted(self, value: bool) -> None:
-        self.whole.interrupted |= value
-
-
 @dataclass(eq=False)
 class Record:
     game: SecurityGame
