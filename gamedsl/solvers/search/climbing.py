@@ -68,7 +68,7 @@ def climb(
         rows, scores = walkers.neighbours()
         least = scores[1].min(axis=1)
         values = np.where(scores[1] == least[:, None], scores[0], -np.inf)
-        value, violation = walkers.scores
+        value, violation, _ = walkers.scores
         better = (least < violation) | ((least == violation) & (values.max(axis=1) > value))
         walkers.step(np.flatnonzero(better), values.argmax(axis=1), rows, scores)
         failures = np.where(better, 0, failures + 1)
