@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gamedsl.forms.interactive import InteractiveModel, Plan
-from gamedsl.forms.markov import MarkovModel
+from gamedsl.forms.markov import MarkovModel, discounted_steps
 from gamedsl.forms.stages import Stages
 
 
@@ -63,7 +63,7 @@ def _best_totals(world: MarkovModel, pay: np.ndarray, allowed: np.ndarray, steps
 
 def particle_bound(span: float, horizon: int, discount: float, particles: int, risk: float = 0.1) -> float:
     """Doshi and Gmytrasiewicz's (2009) bound on the error of a level-1 plan, for rewards that differ by `span`."""
-    steps = horizon if discount == 1 else (1 - discount**horizon) / (1 - discount)
+    steps = discounted_steps(horizon, discount)
     worst = span * steps
     stray = worst * math.sqrt(math.log(2 / risk) / (2 * particles))
     return (1 - risk) * 2 * stray * steps + risk * worst

@@ -39,7 +39,3 @@ def check_logit(game: Strategic, logs: Profile, rationality: Rationality, agent:
 
 def logs_of(profile: Profile) -> Profile:
     return tuple(np.log(np.maximum(behaviour, np.finfo(float).tiny)) for behaviour in profile)
-
-
-def logit_residual(game: Strategic, profile: Profile, rationality: Rationality) -> float:
-    return check_logit(game, logs_of(profile), rationality).residual

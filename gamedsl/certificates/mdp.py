@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gamedsl.forms.markov import discounted_steps
 from gamedsl.forms.mdp import NO_CHOICE, Decisions, expected
 from gamedsl.oracles.reachability import doomed_states, resting_choices
 
@@ -55,8 +56,7 @@ def staged_bounds(problem: Decisions, horizon: int, stages: Iterable[np.ndarray]
     if done < horizon:
         own = (problem.worths(lower) - lower[problem.state])[policy[problem.live]]
         low, high = _extremes(problem, own, problem.worths(upper) - upper[problem.state])
-    discount, left = problem.discount, horizon - done
-    length = left if discount == 1 else (1 - discount**left) / (1 - discount)
+    length = discounted_steps(horizon - done, problem.discount)
     floor = problem.rounding(upper) * horizon
     return Bounds(problem.at_start(lower) + low * length, problem.at_start(upper) + high * length, floor)
 

@@ -87,6 +87,11 @@ class Encoding:
     def size(self) -> int:
         return len(self.lower)
 
+    def gated(self) -> np.ndarray:
+        """Which rows read a gate."""
+        values = self.rows.values
+        return np.bincount(values.rows, values.columns >= self.spelled, len(self.rows)) > 0
+
     def add_to(self, program: Program, relax: bool = False) -> np.ndarray:
         integer = self.integer & (not relax)
         columns = program.variables("decision", self.size, lower=self.lower, upper=self.upper, integer=integer)

@@ -64,6 +64,15 @@ class MarkovModel:
     def final(self) -> np.ndarray:
         return np.diff(self.first_choice) == 0
 
+    def at_start(self, values: np.ndarray) -> float:
+        """The mean of the states' values at the start. Those of other states may be infinite."""
+        return float(self.start[self.start > 0] @ values[self.start > 0])
+
+
+def discounted_steps(steps: float, discount: float) -> float:
+    """What a reward of 1 in each of so many steps is worth at the start."""
+    return steps if discount == 1 else (1 - discount**steps) / (1 - discount)
+
 
 def percept_label(percept: Percept) -> str:
     return ", ".join(f"{name}={value}" for name, value in percept) or "nothing"

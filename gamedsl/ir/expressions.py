@@ -237,6 +237,13 @@ def walk(root: Expr) -> Iterator[Expr]:
         pending.extend(new)
 
 
+def conjuncts(test: Expr) -> list[Expr]:
+    """The parts that `and` joins."""
+    if isinstance(test, Logic) and test.operator == "and":
+        return conjuncts(test.left) + conjuncts(test.right)
+    return [test]
+
+
 def substitute(root: Expr, values: Mapping[Variable, Expr]) -> Expr:
     """The expression with `values` in place of those variables."""
     done: dict[Expr, Expr] = {}

@@ -183,7 +183,7 @@ def require(member: Member, env: Env) -> None:
 def _circumstances(member: Member, constraint: Constraint, env: Env) -> str:
     if constraint.loops:
         over = patterns.clauses(member.node[1], env)
-        key = op.pack(over.keys, None) if len(over.keys) > 1 else over.keys[0]
+        key = over.key(None)
         broken = sets.Iteration(over.loops, key).where(op.negate(patterns.condition(member.node[0], over.env)[0]))
         return f"it fails for {label(to_python(sets.collect(broken.loops, key, None))[0])}"
     words = dict.fromkeys(node.word for node in member.node.walk() if node.kind == "variable")

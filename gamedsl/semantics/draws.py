@@ -208,7 +208,7 @@ class Drawing:
     def _weighted(self, node: Node, env: Env) -> Expr:
         if node.kind == "reduce":
             over = patterns.clauses(node[2], env)
-            key = op.pack(over.keys, node.span) if len(over.keys) > 1 else over.keys[0]
+            key = over.key(node.span)
             return self._over(over, key, over.env.check(node[1]), True, node.span)
         weights = op.plain(*self._values(node, env, 1))
         if not isinstance(weights.type, Array):

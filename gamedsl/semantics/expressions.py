@@ -103,7 +103,7 @@ def _reduce(node: Node, env: Env) -> Expr:
         hint = did_you_mean(name, functions.REDUCTIONS) or f"give it an array: `{name}([... for ...])`"
         raise ModelError(f"`{name}` cannot run over a comprehension", node[0].span, hint)
     over = patterns.clauses(node[2], env)
-    key = op.pack(over.keys, node.span) if len(over.keys) > 1 else over.keys[0]
+    key = over.key(node.span)
     return functions.reduction(name, over.loops, over.env.check(node[1]), key, node.span)
 
 

@@ -83,6 +83,10 @@ class Clauses:
     domains: tuple[Domain | None, ...]  # per `for`: the constant set that it runs over
     sources: tuple[Expr, ...]
 
+    def key(self, span: Span | None) -> Expr:
+        """The one key, or the tuple of several."""
+        return op.pack(self.keys, span) if len(self.keys) > 1 else self.keys[0]
+
 
 def clauses(node: Node, env: Env) -> Clauses:
     loops: tuple[Loop, ...] = ()
@@ -121,7 +125,7 @@ def _flattened(over: Clauses, span: Span) -> tuple[Domain, Domain]:
     domains = [domain for domain in over.domains if domain]
     if len(domains) == len(over.loops) == len(over.domains) and not any(loop.filter for loop in over.loops):
         return Product(tuple(domains)), Product(tuple(Range(0, domain.size - 1) for domain in domains))
-    key = op.pack(over.keys, span) if len(over.keys) > 1 else over.keys[0]
+    key = over.key(span)
     positions = op.pack([ir.Read(loop.position.type, loop.position) for loop in over.loops], span)
     what = "the index set of an array (for a sum or a set, drop the square brackets)"
     index, places = (

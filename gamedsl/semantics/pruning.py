@@ -34,7 +34,7 @@ class Budget:
 
 def viable(arrays: Power, array: Variable, test: Expr, span: Span) -> Domain:
     """A set that holds every array for which `test` can be true, and often no other."""
-    budgets = [budget for part in _conjuncts(test) for budget in _budgets(part, arrays, array)]
+    budgets = [budget for part in ir.conjuncts(test) for budget in _budgets(part, arrays, array)]
     if not budgets:
         return arrays
     count = arrays.entries.size
@@ -53,14 +53,6 @@ def viable(arrays: Power, array: Variable, test: Expr, span: Span) -> Domain:
         rows, values = np.nonzero(fits)
         picks, sums = np.column_stack([picks[rows], values.astype(picks.dtype)]), extended[:, rows, values]
     return Listed(arrays.type, arrays.entries.take(picks.astype(np.int64)))
-
-
-def _conjuncts(test: Expr) -> Iterator[Expr]:
-    if isinstance(test, ir.Logic) and test.operator == "and":
-        yield from _conjuncts(test.left)
-        yield from _conjuncts(test.right)
-    else:
-        yield test
 
 
 def _budgets(test: Expr, arrays: Power, array: Variable) -> Iterator[Budget]:

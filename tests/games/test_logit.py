@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gamedsl
-from gamedsl.certificates.logit import logit_residual
+from gamedsl.certificates.logit import check_logit, logs_of
 from gamedsl.forms.reduced import reduced_form
 from gamedsl.forms.strategic import MatrixGame, strategic
 from gamedsl.oracles.logit import logit_map
@@ -108,12 +108,9 @@ def test_rationality_by_choice_name_or_player():
 def test_a_spoiled_logit_equilibrium_is_rejected():
     payoffs = np.random.default_rng(0).random((2, 3, 3))
     profile = gamedsl.qre(gamedsl.game(*payoffs), 2).profiles[0]
-    assert (
-        logit_residual(MatrixGame(payoffs), profile, 2.0)
-        < 1e-10
-        < 1e-4
-        < logit_residual(MatrixGame(payoffs), profile, 2.1)
-    )
+    game, logs = MatrixGame(payoffs), logs_of(profile)
+    assert check_logit(game, logs, 2.0).residual < 1e-10
+    assert check_logit(game, logs, 2.1).residual > 1e-4
 
 
 def test_fictitious_play_matches_a_plain_loop():

@@ -97,12 +97,6 @@ def negation(test: ir.Expr) -> ir.Expr:
     return ir.Apply(BOOL, "not", (test,), span=test.span)
 
 
-def conjuncts(test: ir.Expr) -> list[ir.Expr]:
-    if isinstance(test, ir.Logic) and test.operator == "and":
-        return conjuncts(test.left) + conjuncts(test.right)
-    return [test]
-
-
 def conjunction(tests: Sequence[ir.Expr]) -> ir.Expr | None:
     if len(tests) < 2:
         return tests[0] if tests else None
@@ -115,7 +109,7 @@ def without_decided_filters(
     """The loops with just the filters that read no decision, and the test that the others make."""
     plain, rest = [], []
     for loop in loops:
-        tests = conjuncts(loop.filter) if loop.filter else []
+        tests = ir.conjuncts(loop.filter) if loop.filter else []
         rest += [test for test in tests if test.free & decided]
         plain.append(replace(loop, before=(), filter=conjunction([test for test in tests if not test.free & decided])))
     return tuple(plain), conjunction(rest)

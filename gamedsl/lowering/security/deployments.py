@@ -19,7 +19,7 @@ from gamedsl.ir.conversion import labels
 from gamedsl.ir.domains import Interval
 from gamedsl.ir.models import Security
 from gamedsl.ir.types import Tuple
-from gamedsl.lowering.decisions.batch import Batch, conjuncts, difference
+from gamedsl.lowering.decisions.batch import Batch, difference
 from gamedsl.lowering.decisions.slots import Decided, declare
 from gamedsl.lowering.decisions.space import Output, decision_space, translated
 
@@ -60,7 +60,7 @@ def with_deployments(game: SecurityGame, model: Security, targets: Batch) -> Sec
 
 
 def _comparisons(test: ir.Expr, rows: Batch, span: Span) -> Iterator[tuple[str, ir.Expr, Batch]]:
-    for part in conjuncts(test):
+    for part in ir.conjuncts(test):
         if rows.knows(part):
             yield "==", ir.Apply(part.type, "not", (part,)), rows
         elif isinstance(part, ir.Reduce) and part.operator == "all":

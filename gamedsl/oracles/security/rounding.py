@@ -31,8 +31,7 @@ def whole_points(encoding: Encoding, point: np.ndarray, effort: Effort) -> Itera
     support = np.flatnonzero(np.abs(point[: encoding.spelled]) > NOISE)
     numbers = np.full(encoding.size, -1)
     numbers[support] = np.arange(len(support))
-    rules = encoding.rows
-    gated = np.bincount(rules.values.rows, rules.values.columns >= encoding.spelled, len(rules)) > 0
+    rules, gated = encoding.rows, encoding.gated()
     rows = Rows.stacked(
         [Rows.of(Affine.of(support)), rules.where((rules.origin != GATE) & ~gated), Rows.of(encoding.steps.counts)]
     )

@@ -25,8 +25,7 @@ def transposed(functions: Affine, width: int) -> Affine:
 
 def limits_of(encoding: Encoding) -> Affine:
     """The rules that read no gate, as functions that may not exceed 0."""
-    rows = encoding.rows
-    gated = np.bincount(rows.values.rows, rows.values.columns >= encoding.spelled, len(rows)) > 0
+    rows, gated = encoding.rows, encoding.gated()
     over, under = (rows.where((rows.origin >= 0) & ~gated & np.isfinite(side)) for side in (rows.upper, rows.lower))
     return Affine.stacked([over.values - over.upper, under.lower - under.values if len(under) else under.values])
 

@@ -50,7 +50,7 @@ def true_value(form: MarkovModel, tables: Sequence[np.ndarray], player: int = 0)
         if error.gaining:
             raise
         return -np.inf
-    return float(form.start[form.start > 0] @ values[form.start > 0])
+    return form.at_start(values)
 
 
 def judged(school: School, seat: Seat, expected: float, effort: Effort) -> Result:

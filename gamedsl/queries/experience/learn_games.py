@@ -141,7 +141,7 @@ def _best(form: MarkovModel, tables: list[np.ndarray], player: int) -> float:
     except Diverges as error:
         return np.inf if error.gaining else -np.inf
     assert values is not None
-    return float(form.start[form.start > 0] @ values[form.start > 0])
+    return form.at_start(values)
 
 
 def _explain(result: Result, outline: MarkovModel, firsts: list[np.ndarray], values: np.ndarray) -> None:

@@ -16,6 +16,7 @@ from gamedsl.forms.seats import Lottery
 from gamedsl.ir.values import label
 from gamedsl.linear import Program
 from gamedsl.oracles.deviations import deviation_rows
+from gamedsl.oracles.responses import RELATIVE_TOLERANCE
 from gamedsl.queries.arguments import flag, number, position
 from gamedsl.queries.games.profiles import shown
 from gamedsl.queries.games.subject import Subject
@@ -26,7 +27,6 @@ from gamedsl.queries.result import Result, Table
 from gamedsl.solvers.games.correlated import best_correlated
 
 RATIONAL_CELLS = 150
-RELATIVE_TOLERANCE = 1e-7
 
 
 def _weights(players: tuple[str, ...], objective: Any) -> np.ndarray:

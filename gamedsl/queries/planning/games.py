@@ -10,7 +10,7 @@ from gamedsl.certificates.mdp import Bounds, ceiling
 from gamedsl.diagnostics import ModelError
 from gamedsl.effort import Effort, Errand
 from gamedsl.forms.labels import Lazy, picked
-from gamedsl.forms.markov import MarkovModel
+from gamedsl.forms.markov import MarkovModel, discounted_steps
 from gamedsl.forms.mdp import ROUNDING, Decisions, facing
 from gamedsl.forms.policies import StatePolicy
 from gamedsl.oracles.reachability import Inflows
@@ -82,8 +82,7 @@ def _total(form: MarkovModel) -> float:
     if abs(sums).max(initial=0) <= slack:
         return 0.0
     if np.ptp(sums) <= slack and not form.final.any() and (form.discount < 1 or form.horizon):
-        steps = form.horizon or np.inf
-        return float(sums[0] * (steps if form.discount == 1 else (1 - form.discount**steps) / (1 - form.discount)))
+        return float(sums[0] * discounted_steps(form.horizon or np.inf, form.discount))
     state = form.states[int(form.choice_state[abs(sums).argmax()])]
     raise NotApplicable(
         f"a game with state must be zero-sum, and the rewards in {state} add up to {sums[abs(sums).argmax()]:g} "

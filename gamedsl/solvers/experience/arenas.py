@@ -15,6 +15,7 @@ from gamedsl.diagnostics.limits import require_memory
 from gamedsl.forms.dynamics import Simulator, States, take
 from gamedsl.forms.labels import Labels
 from gamedsl.forms.markov import IDLE, MarkovModel
+from gamedsl.forms.mdp import option_counts
 from gamedsl.forms.sampling import draw, running_totals
 from gamedsl.forms.seating import overwritten
 from gamedsl.forms.sparse import Sparse, offsets, ranges
@@ -70,7 +71,7 @@ class Arena(ABC):
 class TableArena(Arena):
     def __init__(self, model: MarkovModel, start: np.ndarray | None = None) -> None:
         self.first_choice, self.choice_actions = model.first_choice.astype(np.int64), model.choice_actions
-        self.options = option_counts(model)
+        self.options = np.column_stack([option_counts(model, player) for player in range(len(model.players))])
         self.actors = np.full((1, 3), -1)
         self.start = (model.start if start is None else start) * ~model.final
         self._starts = np.flatnonzero(self.start)
@@ -82,15 +83,6 @@ class TableArena(Arena):
         steps, starts = min(most, LONGEST_BATCH), self._starts
         restarts = 1 if len(starts) == 1 else steps // 8 + 1
         return Batch(steps, *self._tables, starts[draw(self.start[starts][None], rng.random(restarts))])
-
-
-def option_counts(model: MarkovModel) -> np.ndarray:
-    counts = np.ones((len(model.states), len(model.players)), np.int64)
-    sizes, first = np.diff(model.first_choice), model.first_choice[model.choice_state]
-    for player in range(len(model.players)):
-        like_first = model.choice_actions[:, player] == model.choice_actions[first, player]
-        counts[:, player] = sizes // np.maximum(np.bincount(model.choice_state, like_first, len(sizes)), 1)
-    return counts
 
 
 class OpenArena(Arena):

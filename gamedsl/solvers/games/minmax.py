@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 
 from gamedsl.effort import Effort
+from gamedsl.oracles.responses import RELATIVE_TOLERANCE
 from gamedsl.solvers.games.matrix import solve_matrix_game
 
 MOST_SPLITS = 3000
-RELATIVE_TOLERANCE = 1e-7
 
 Mixtures = tuple[np.ndarray, ...]
 

@@ -85,7 +85,8 @@ class Master:
         axes = [rounds] * (rounds > 1) + [game.targets if len(self.low) == game.size else len(self.low)]
         self.means = program.variables("cover", *axes, lower=self.low, upper=self.high).reshape(rounds, -1)
         self.cover = self.means[:, : game.size]
-        self.average_rows = np.array([game.averages.add_to(program, "on_average", means) for means in self.means])
+        for means in self.means:
+            game.averages.add_to(program, "on_average", means)
         self._bounds = np.zeros(0)
         self.varying = np.flatnonzero(self.high > self.low)
         if pool is None:
