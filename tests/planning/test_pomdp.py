@@ -1,5 +1,4 @@
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 import pytest
@@ -9,7 +8,7 @@ from gamedsl.certificates.pomdp import graph_lower_bound
 from gamedsl.effort import Effort
 from gamedsl.queries.model import FormModel
 from gamedsl.solvers.pomdp.blocks import Blocks
-from gamedsl.solvers.pomdp.incremental_pruning import value_functions
+from gamedsl.solvers.pomdp.incremental_pruning import to_horizon
 from gamedsl.solvers.pomdp.point_based import Search
 from gamedsl.solvers.pomdp.pruning import largest_gain, prune
 from tests.planning.models import hidden, random_pomdp, tiger
@@ -147,9 +146,10 @@ def test_pruning_loses_no_more_than_it_says(width, slack):
         assert all(largest_gain(kept[[at]], np.delete(kept, at, axis=0)) > 0 for at in range(len(kept)))
 
 
-def test_value_functions_hold_at_any_belief():
+def test_pruned_vectors_hold_at_any_belief():
     parts = random_pomdp(2)
-    vectors = list(islice(value_functions(hidden(*parts, 0.9, start=np.eye(3)[0]), Effort()), 4))[-1]
+    graph = to_horizon(Blocks(hidden(*parts, 0.9, horizon=4)), Effort(), lambda _: 1e-10).graph
+    vectors = graph.vectors.scipy.toarray()[: graph.openings]
     for belief in np.random.default_rng(0).dirichlet(np.ones(3), 5):
         assert (vectors @ belief).max() == pytest.approx(look_ahead(*parts, belief, 4, 0.9))
 

@@ -1,13 +1,12 @@
 """Exact value iteration for POMDPs by incremental pruning (Cassandra, Littman and Zhang 1997)."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from gamedsl.diagnostics.limits import require_memory
 from gamedsl.effort import Effort, Errand
-from gamedsl.forms.markov import MarkovModel
 from gamedsl.forms.mdp import ROUNDING, Decisions
 from gamedsl.solvers.pomdp.blocks import Block, Blocks
 from gamedsl.solvers.pomdp.plans import Plan, PomdpAnswer, closure, graph_of, looped, repeating_plans
@@ -87,21 +86,6 @@ class Backups:
 def _work(count: int, width: int) -> float:
     """About what one pruning costs, in tenths of a microsecond."""
     return 400 + count * width * (width + 3 + count / 2000)
-
-
-def value_functions(form: MarkovModel, effort: Effort) -> Iterator[np.ndarray]:
-    """The alpha vectors (vectors, states) over all beliefs, with 1, 2, ... steps to go, until the effort runs out."""
-    assert form.observations is not None
-    blocks = Blocks(replace(form, start=~form.final * 1.0, observations=replace(form.observations, at_start=None)))
-    backups, envelopes = Backups(blocks, effort, 1e-10 * abs(form.rewards).max()), None
-    while True:
-        try:
-            envelopes, _ = backups.step(envelopes, [0])
-        except OutOfTime:
-            return
-        vectors = np.zeros((len(envelopes[0]), len(form.states)))
-        vectors[:, blocks[0].states] = _vectors(envelopes[0])
-        yield vectors
 
 
 def to_horizon(
