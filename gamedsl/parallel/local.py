@@ -4,7 +4,6 @@ The workers are plain subprocesses. Those of `multiprocessing` would run the use
 """
 
 import json
-import logging
 import os
 import subprocess
 import sys
@@ -27,6 +26,7 @@ SETTINGS = {
     "distributed.worker.http.routes": [],
     "distributed.scheduler.allowed-failures": 1,
     "distributed.scheduler.worker-ttl": None,  # a solver may hold the interpreter for long
+    "distributed.comm.timeouts.connect": "10s",  # how long a worker that has just died is asked for its answer
     "distributed.worker.profile.enabled": False,
 }
 
@@ -85,12 +85,10 @@ def local_pool(size: int) -> Iterator["Pool"]:
         import dask
         from distributed import Client, LocalCluster, Security
 
-        from gamedsl.parallel.pool import Pool
+        from gamedsl.parallel.pool import Pool, without_logs
 
         closing.enter_context(dask.config.set(SETTINGS))
-        log = logging.getLogger("distributed")
-        closing.callback(log.setLevel, log.level)
-        log.setLevel(logging.CRITICAL)
+        closing.enter_context(without_logs())
         security = Security.temporary()
         cluster = LocalCluster(
             n_workers=0,

@@ -1,8 +1,10 @@
 """Feeding jobs to a Dask scheduler, so that a worker's death loses none."""
 
+import logging
 import os
 import pickle
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
@@ -11,6 +13,7 @@ from typing import Any
 
 import dask
 from distributed import Client, KilledWorker
+from distributed.comm import CommClosedError
 
 from gamedsl.diagnostics import ModelError
 from gamedsl.parallel import WorkerLost, carry_out
@@ -97,9 +100,9 @@ class Pool:
 
 def _answer(future: Any) -> Any:
     try:
-        if future.cancelled():
-            raise _cut_off()
         return pickle.loads(future.result())
+    except (CancelledError, CommClosedError):
+        raise _cut_off() from None
     except ModuleNotFoundError as error:
         hint = "install the same gamedsl, with the same extras, on every machine of the cluster"
         raise ModelError(f"a worker has no module `{error.name}`", hint=hint) from None
@@ -110,10 +113,23 @@ def _cut_off() -> ModelError:
 
 
 @contextmanager
+def without_logs() -> Iterator[None]:
+    """Dask logs a traceback for each lost connection, which `Pool` mends or reports."""
+    log = logging.getLogger("distributed")
+    level = log.level
+    log.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
+
+
+@contextmanager
 def cluster_pool(cluster: Any) -> Iterator[Pool]:
     """`cluster` is a scheduler's address, or a Dask cluster or client, which stays open."""
     with ExitStack() as closing:
         if not isinstance(client := cluster, Client):
+            closing.enter_context(without_logs())
             try:
                 client = closing.enter_context(Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False))
             except (OSError, ValueError, TypeError, RuntimeError):

@@ -22,7 +22,7 @@ def model_html(model: Model) -> Html:
         parts += [tag("p", sizes_text(model)), shape]
         if isinstance(model, ScriptedModel) and (params := model.params):
             rows = [(name, cell_text(value)) for name, value in params.items()]
-            parts.append(table_html(Table("", ("param", "value"), rows), MOST_ROWS))
+            parts.append(table_html(Table("Params", ("name", "value"), rows), MOST_ROWS))
     if isinstance(model, ScriptedModel):
         parts.append(tag("details", tag("summary", "Text"), source_html(model.definition.node.written.rstrip())))
     return in_notebook(parts)
