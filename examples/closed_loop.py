@@ -6,6 +6,7 @@ import numpy as np
 
 import gamedsl
 
+# Synthetic sites.
 ANIMALS = np.array([9, 7, 6, 5, 8, 3, 4, 2])
 KM = np.array([4.0, 1.5, 3.0, 0.5, 2.0, 1.0, 3.5, 2.5])
 
