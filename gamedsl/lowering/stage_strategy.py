@@ -80,8 +80,8 @@ def _unseen_choices(strategy: Strategy) -> set[str]:
     return {statement.name for statement in statements if isinstance(statement, Choose)} - told
 
 
-def tabulated(seat: ListedSeat, stage: MarkovModel, player: int) -> Controller:
-    """Its nodes are the memories that any play at all can lead to, its own slips included."""
+def tabulated(seat: ListedSeat, stage: MarkovModel, player: int, rounds: int | None = None) -> Controller:
+    """Its nodes are the memories that any play at all can lead to within `rounds`, its own slips included."""
     assert stage.observations is not None
     seated = Seated(seat, TableDynamics(stage), player)
     actions, percepts = stage.actions[player], stage.observations.percepts[player]
@@ -102,6 +102,9 @@ def tabulated(seat: ListedSeat, stage: MarkovModel, player: int) -> Controller:
                 f"this strategy has more than {nodes.size - 1:,} states of memory, too many to list", seat.span
             )
         rows = np.arange((nodes.size - done) * cases)
+        if len(moves) + 1 == rounds:  # what follows the last round never matters
+            moves.append((done * cases + rows, done + rows // cases, np.ones(len(rows))))
+            break
         memory, played = take(nodes.parts[-1], rows // cases), rows % cases // len(percepts)
         branches = seat.updates(memory, seated.own(played), view(len(rows), rows % len(percepts)))
         origin, done = done * cases + branches.origin, nodes.size
@@ -110,7 +113,8 @@ def tabulated(seat: ListedSeat, stage: MarkovModel, player: int) -> Controller:
     play = seated.chances(memory, seated.facing(view(nodes.size), legal), legal)[:, :-1]
     origin, target, chance = map(np.concatenate, zip(*moves))
     pairs, entry = np.unique(origin * nodes.size + target, return_inverse=True)
-    update = Sparse.from_entries(*np.divmod(pairs, nodes.size), np.bincount(entry, chance), (done * cases, nodes.size))
+    shape = nodes.size * cases, nodes.size
+    update = Sparse.from_entries(*np.divmod(pairs, nodes.size), np.bincount(entry, chance), shape)
     names = seat.describe(memory) if memory else ["always"]
     return Controller(names, actions, percepts, np.bincount(first, starts.chance, nodes.size), play, update)
 

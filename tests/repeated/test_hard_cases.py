@@ -5,8 +5,10 @@ import pytest
 
 import gamedsl
 from gamedsl.effort import Effort
+from gamedsl.lowering import stage_strategy
 from gamedsl.queries.repeated.round_robin import round_robin
 from gamedsl.solvers.repeated.matches import Length
+from gamedsl.solvers.search import positions
 
 RING = """
 problem Ring:
@@ -49,8 +51,26 @@ def test_an_interrupted_tournament_scores_every_match_with_a_few_samples():
 
 
 @pytest.mark.parametrize("length", [Length(10**6), Length(10**6, 0.99)])
-def test_a_long_match_of_scripts_is_scaled_up_once_time_has_run_out(length):
+def test_a_long_match_of_scripts_is_scaled_up_once_time_has_run_out(length, monkeypatch):
+    monkeypatch.setattr(stage_strategy, "MOST_SEARCHES", 10)
     file = gamedsl.parse(COUNTER)
     played = round_robin(file.Dilemma, [file.Counter, file.Cooperator], length, 0, 200, Effort(time_limit=0))
     assert played.cut == 3
     assert played.totals == pytest.approx(np.array([[1, 5], [0, 3]]) * length.weight)
+
+
+@pytest.mark.parametrize("most", ["30", "1_000_000_000"])
+def test_a_strategy_that_counts_the_rounds_is_scored_exactly(most):
+    file = gamedsl.parse(COUNTER.replace("1_000_000_000", most).replace("play D", "play D if seen == 29 else C"))
+    result = gamedsl.tournament(file.Dilemma, [file.Counter, file.TitForTat], rounds=30)
+    assert result.status == "optimal"
+    assert result.scores["Counter"] == {"Counter": 29 * 3 + 1, "TitForTat": 29 * 3 + 5}
+
+
+def test_breeding_looks_less_far_in_a_wide_model_but_values_its_policy_exactly(monkeypatch):
+    lake = gamedsl.load("std.lake").Lake
+    monkeypatch.setattr(positions, "MOST_SOLVED", 0)
+    monkeypatch.setattr(positions, "WORK_PER_PLAY", 300)
+    bred = gamedsl.evolve(lake, population=20, generations=10, seed=1)
+    played = gamedsl.simulate(lake, [bred], runs=4000, seed=1)
+    assert bred.history[-1]["best"] < bred.value == pytest.approx(played.value, abs=4 * played.error)

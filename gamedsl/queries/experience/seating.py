@@ -12,7 +12,7 @@ from gamedsl.effort import Effort
 from gamedsl.forms.controller import Controller
 from gamedsl.forms.markov import MarkovModel
 from gamedsl.forms.normal import NormalForm
-from gamedsl.forms.seats import ListedSeat, Lottery, RandomSeat, Seat
+from gamedsl.forms.seats import ListedSeat, Lottery, RandomSeat, Seat, StateSeat
 from gamedsl.forms.senses import PackedSeat
 from gamedsl.forms.situations import Situations
 from gamedsl.forms.table_dynamics import TableDynamics, stage_model
@@ -116,6 +116,8 @@ def script_seat(
         from gamedsl.queries.deep.packing import seated
 
         return seated(seat, model, player)
+    if isinstance(seat, StateSeat) and not model.traits.has_state and seat.listing.factors:
+        raise ModelError(f"this policy plays by the state of another model, and {model.name} has no state", model.span)
     return (
         _story_seat(seat, model, player, horizon) if isinstance(seat, Situations) and model.traits.has_state else seat
     )
@@ -158,14 +160,14 @@ def _seat(thing: Any, model: Model, player: int, effort: Effort | None, horizon:
     raise ModelError(f"{shown} cannot play for {name}", hint=f"a seat takes {FILLERS}")
 
 
-def controller_of(thing: Any, model: Model, player: int) -> Controller:
+def controller_of(thing: Any, model: Model, player: int, rounds: int | None = None) -> Controller:
     """It as a machine in the repeated play of a matrix game, with that game's actions and percepts."""
     from gamedsl.lowering.stage_strategy import tabulated
 
     seat = seat_of(thing, model, player)
     if not isinstance(seat, ListedSeat) or seat.reads_time:
         raise TooBig(f"the play of {players_of(model)[player]} cannot be listed as a machine")
-    return tabulated(seat, _matrix_stage(model), player)
+    return tabulated(seat, _matrix_stage(model), player, rounds)
 
 
 def _matrix_stage(model: Model) -> MarkovModel:

@@ -50,7 +50,9 @@ def lookups(
     )
     size = 64.0 * breeding.population * float(joints) ** (memory + 1)
     require_memory(size, f"look-up tables with a memory of {memory}", hint="lower `memory` or `population`")
-    opponents = {} if against is None else _opponents(model, game, list(named("against", against).values()))
+    opponents = (
+        {} if against is None else _opponents(model, game, list(named("against", against).values()), length.rounds)
+    )
     fitness = LookupFitness(game.payoffs, memory, is_symmetric(game), length, noise, opponents, breeding.generations)
     outcome = breed(fitness.genome, fitness, breeding, effort, run_jobs, fitness.relative)
     genes, value = outcome.best.genes, outcome.best.value
@@ -68,9 +70,9 @@ def lookups(
     return with_strategy(result, policy, len(best), lambda: lookup_text(model.name, game, tables, genes))
 
 
-def _opponents(model: Model, game: NormalForm, things: list[Any]) -> dict[int, Lineup]:
+def _opponents(model: Model, game: NormalForm, things: list[Any], rounds: int) -> dict[int, Lineup]:
     machines = {
-        seat: [controller_of(thing, model, seat) for thing in things if seat in seats_of(thing, model)]
+        seat: [controller_of(thing, model, seat, rounds) for thing in things if seat in seats_of(thing, model)]
         for seat in (0, 1)
     }
     if not any(machines.values()):

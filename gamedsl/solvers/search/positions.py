@@ -18,10 +18,12 @@ from gamedsl.solvers.search.pairing import mean_scores, pairings
 
 NO_GENE = -1
 FAINT = 1e-4  # breeding stops following a play once what is left of it counts this little
+DUST = 1e-9  # a state with less than this share of what is faint is dropped, before its chance underflows
 LONGEST = 2_000  # steps that breeding follows a play with no horizon
 MOST_SOLVED = 3_000  # states
 SWEEPS_PER_SOLVE = 200  # transitions followed, per state, in the time of a sparse solve
 MOST_RIVALS = 60
+WORK_PER_PLAY = 1e6  # transitions; breeding follows fewer steps where discounted play would spread over more
 WORK_PER_GENERATION = 2e7  # of self-play, in transitions followed
 
 
@@ -100,11 +102,16 @@ class Course:
         return cls(first, plain, rewards, form.start, gene, np.maximum(shifts, 0), form.discount, form.horizon)
 
     def totals(
-        self, rows: np.ndarray, seated: np.ndarray, faint: float = FAINT, longest: int = LONGEST
+        self, rows: np.ndarray, seated: np.ndarray, faint: float = FAINT, longest: int | None = None
     ) -> tuple[np.ndarray, np.ndarray, int]:
         """For (seats, matches) of rows: (matches, rewards) of totals, the weight of play not followed, and the work."""
+        return self._followed(rows, seated, faint, self._steps if longest is None else self.horizon or longest)
+
+    def _followed(
+        self, rows: np.ndarray, seated: np.ndarray, faint: float, steps: int
+    ) -> tuple[np.ndarray, np.ndarray, int]:
         totals, left = np.zeros((seated.shape[1], self.rewards.shape[1])), np.zeros(seated.shape[1])
-        starts, moves, steps = np.flatnonzero(self.start), self.transitions, self.horizon or longest
+        starts, moves = np.flatnonzero(self.start), self.transitions
         model = (self.first_choice, moves.indptr, moves.indices, moves.data, self.rewards, starts, self.start[starts])
         kernel = _follow.sized(len(left) * 20.0 * len(self.start) * min(steps, 100))
         work = kernel(model, self.gene, self.shifts, rows, seated, steps, self.discount, faint, totals, left)
@@ -113,6 +120,17 @@ class Course:
     def values(self, rows: np.ndarray) -> np.ndarray:
         """The first total of each row, in a course with one seat."""
         return self._solved(rows) if self._lingers else self.totals(rows, np.arange(len(rows))[None])[0][:, 0]
+
+    @cached_property
+    def _steps(self) -> int:
+        """How far breeding follows play. It is the same for all rows, so that none gains by being dropped early."""
+        steps, rng = self.horizon or LONGEST, np.random.default_rng(0)
+        if self.discount == 1 or len(self.gene) > 1 or len(self.start) <= MOST_SOLVED:
+            return steps
+        tried = rng.integers(self.shifts.shape[2], size=(1, self.gene.max() + 1))
+        while steps > 1 and self._followed(tried, np.zeros((1, 1), np.int64), FAINT, steps)[2] > WORK_PER_PLAY:
+            steps = steps * 2 // 3
+        return steps
 
     @cached_property
     def _lingers(self) -> bool:
@@ -163,7 +181,7 @@ def _follow(
             for place in range(count):
                 state, mass = states[place], masses[place]
                 choice = first_choice[state]
-                if choice == first_choice[state + 1]:
+                if choice == first_choice[state + 1] or mass < DUST * faint:
                     continue
                 for seat in range(len(gene)):
                     if gene[seat, state] != NO_GENE:
