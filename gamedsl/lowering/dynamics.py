@@ -101,14 +101,17 @@ class ScriptDynamics:
         return self.stepped(StepPaths(self.process, self.numbering, states, size_of(states), actions, rng), percepts)[1]
 
     def expand(self, states: States, actions: Sequence[np.ndarray] | None = None, detailed: bool = False) -> Outcomes:
-        if not self._probed:
-            require_expandable(self, states, actions)
-            self._probed = True
+        self._probe(states, actions)
         paths = StepPaths(self.process, self.numbering, states, size_of(states), actions)
         paths.detailed = detailed
         ends, step = self.stepped(paths, self.hidden)
         picks = np.array([ends.column(f"@action {player}") for player in range(len(self.players))]).T
         return Outcomes(ends.origin, picks, ends.chance, step)
+
+    def _probe(self, states: States, actions: Sequence[np.ndarray] | None) -> None:
+        if not self._probed:
+            require_expandable(self, states, actions)
+            self._probed = True
 
     def stepped(self, paths: StepPaths, percepts: bool) -> tuple[Ends, Step]:
         """Runs a step on a driver, which may be of a subclass."""

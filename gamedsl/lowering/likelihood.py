@@ -48,6 +48,7 @@ class Conditioned(ScriptDynamics):
         return self.stepped(paths, percepts)[1]
 
     def expand(self, states: States, actions: Sequence[np.ndarray] | None = None, detailed: bool = False) -> Outcomes:
+        self._probe(states, actions)
         ends, step = self.stepped(_WeighedStep(self.process, self.numbering, states, size_of(states), actions), True)
         picks = np.array([ends.column(f"@action {player}") for player in range(len(self.players))]).T
         return Outcomes(ends.origin, picks, ends.chance, step)

@@ -77,3 +77,8 @@ mdp Count:
             heads += coin
 """
     assert np.count_nonzero(~gamedsl.parse(counted).Count.markov().final) == 41
+
+
+def test_tracking_many_rare_failures_passes_to_particles():
+    result = gamedsl.track(gamedsl.parse(PARTS).Parts, [(1, None)], seed=1)
+    assert "too many ways" in dict(result.passed_over)["exact"]

@@ -3,6 +3,7 @@
 import pytest
 
 import gamedsl
+from gamedsl.queries.experience import respond
 
 LONG_SHOT = """
 mdp LongShot:
@@ -30,3 +31,19 @@ def test_nash_q_learns_a_zero_sum_game_as_minimax_q_does():
     soccer = gamedsl.load("std.soccer").Soccer(rows=3, cols=4)
     gaps = [gamedsl.learn(soccer, method=method, steps=400_000, seed=1).gap for method in ("nash_q", "minimax_q")]
     assert gaps[0] == gaps[1] < 0.1
+
+
+def test_a_fine_grid_gets_fewer_runs_by_default(monkeypatch):
+    monkeypatch.setattr(respond, "USUAL_NODES", 50_000)
+    guess = gamedsl.parse("""
+game Guess:
+    players Guesser, Teller
+    play:
+        choose guess in real(0, 1) by Guesser
+        choose told in real(0, 1) by Teller
+        slip ~ normal(0, 0.1)
+        reward (guess - told - slip) ** 2 from Guesser to Teller
+""").Guess
+    result = gamedsl.plan(guess, against=[None, "random"], grid=101, seed=1)
+    assert 0.003 < result.error < 0.02  # 10,000 runs would give 0.001
+    assert result.value == pytest.approx(-1 / 12 - 0.01, abs=4 * result.error)

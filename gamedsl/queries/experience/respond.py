@@ -22,6 +22,7 @@ from gamedsl.queries.result import Result
 from gamedsl.registry import NotApplicable
 
 RUNS = 10_000
+USUAL_NODES, FEWEST_RUNS = 3e6, 200  # with many options there are fewer runs by default
 RUNS_PER_SITUATION = 10  # with fewer, a best response would only fit the samples' luck
 
 
@@ -89,12 +90,16 @@ def _in_tree(model: Model, effort: Effort, against: Any, grid: Any) -> Result:
 
 
 def sampled_response(
-    model: Model, effort: Effort, *, against: Any = None, grid: Any = None, runs: Any = RUNS
+    model: Model, effort: Effort, *, against: Any = None, grid: Any = None, runs: Any = None
 ) -> Result:
     if isinstance(model, FormModel):
         raise NotApplicable("a listed game needs no sampling")
-    runs, grid = whole("runs", runs, 2), None if grid is None else whole("grid", grid, 2)
+    grid = None if grid is None else whole("grid", grid, 2)
     player, seats = other_seats(model, effort, against)
+    if runs is None:
+        nodes = len(listed_play(model, seats, grid, 2, np.random.default_rng(0))[0].parent) / 2
+        runs = int(np.clip(USUAL_NODES / nodes, FEWEST_RUNS, RUNS))
+    runs = whole("runs", runs, 2)
     tree, profile = listed_play(model, seats, grid, runs, effort.rng)
     game = strategic(tree)
     if np.count_nonzero(game.spaces[player].parent == 0) > max(1, runs // RUNS_PER_SITUATION):
