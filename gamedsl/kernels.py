@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Callable
 from contextlib import suppress
+from time import monotonic
 from typing import Any, TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -26,6 +27,7 @@ class Kernel:
     """`@Kernel` on a function of arrays and numbers. Call it as `f.sized(steps)(...)`."""
 
     _steps_of_all = 0.0
+    seconds_compiling = 0.0  # about; by all kernels that were not in the cache
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.plain = function
@@ -58,16 +60,22 @@ def _jitted(function: Callable[..., Any]) -> Callable[..., Any]:
         dispatcher.enable_caching()
 
     def run(*arguments: Any) -> Any:
-        # Compiling makes many objects and little garbage, and collecting would add a tenth to it.
-        paused = not dispatcher.overloads and gc.isenabled()
-        if paused:
-            gc.disable()
         try:
-            return dispatcher(*arguments)
+            return dispatcher(*arguments) if dispatcher.overloads else _first_call(dispatcher, arguments)
         except OSError:  # the cache's disk is full; the kernel is compiled by now, and has not run yet
             return dispatcher(*arguments)
-        finally:
-            if paused:
-                gc.enable()
 
     return run
+
+
+def _first_call(dispatcher: Any, arguments: tuple[Any, ...]) -> Any:
+    """Compiling makes many objects and little garbage, so collecting waits."""
+    began, collecting = monotonic(), gc.isenabled()
+    gc.disable()
+    try:
+        return dispatcher(*arguments)
+    finally:
+        if collecting:
+            gc.enable()
+        if dispatcher.stats.cache_misses:
+            Kernel.seconds_compiling += monotonic() - began

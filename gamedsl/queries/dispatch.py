@@ -14,6 +14,7 @@ from typing import Any
 
 from gamedsl.diagnostics import ModelError, TooBig, did_you_mean
 from gamedsl.effort import Effort
+from gamedsl.kernels import Kernel
 from gamedsl.queries.arguments import number
 from gamedsl.queries.result import Asked, Result
 from gamedsl.registry import METHODS, QUERIES, Method, NotApplicable, Traits, arguments_of
@@ -35,6 +36,7 @@ def ask(query: str, subject: Any, /, *positional: Any, **given: Any) -> Result:
     subject = subject_of(query, subject)
     passed_over: list[tuple[str, str]] = []
     too_big: TooBig | None = None
+    compiled_before = Kernel.seconds_compiling
     with _workers(arguments), _interruptible(effort):
         for method in candidates(query, traits_of(subject), arguments, wanted):
             module, function = method.runner.split(":")
@@ -52,6 +54,10 @@ def ask(query: str, subject: Any, /, *positional: Any, **given: Any) -> Result:
                 result.method = result.method or method.name
                 result.seconds, result.seed, result.interrupted = effort.elapsed(), effort.seed, effort.interrupted
                 result.passed_over, result.asked = passed_over, Asked(subject, arguments, wanted, method)
+                if effort.expired() and (lost := Kernel.seconds_compiling - compiled_before) > effort.elapsed() / 10:
+                    result.notes.append(
+                        f"About {lost:.1f} s of its time went on compiling, as only a first run's does."
+                    )
                 return result
     reasons = "; ".join(dict.fromkeys(reason for _, reason in passed_over))
     raise too_big or ModelError(f"`{query}` cannot answer this: {reasons}", getattr(subject, "span", None))

@@ -6,7 +6,9 @@ import gc
 import numpy as np
 import pytest
 
+import gamedsl
 from gamedsl.kernels import Kernel
+from gamedsl.queries.experience import simulate
 
 
 def _count(calls):
@@ -27,3 +29,15 @@ def test_a_kernel_runs_once_on_a_read_only_or_full_disk(step, fault, monkeypatch
     assert Kernel(_count).compiled(np.zeros(1)) == 1
     assert gc.isenabled()
     assert not list(tmp_path.rglob("*.nbc"))
+
+
+def test_an_answer_that_compiling_cut_short_says_so(monkeypatch):
+    def slowly(*arguments, **named):
+        Kernel.seconds_compiling += 1000
+        return simulated(*arguments, **named)
+
+    simulated, tiger = simulate.simulated, gamedsl.load("std.tiger").Tiger
+    monkeypatch.setattr(simulate, "simulated", slowly)
+    monkeypatch.setattr(Kernel, "seconds_compiling", 0)
+    assert "compiling" in gamedsl.simulate(tiger, horizon=2, time_limit=1e-9).notes[-1]
+    assert "compiling" not in gamedsl.simulate(tiger, horizon=2).notes[-1]
