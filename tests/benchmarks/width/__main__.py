@@ -15,7 +15,7 @@ from pathlib import Path
 from threading import Timer
 
 SOLVE_LINE = re.compile(r"^solve (?:\w+ = )?(.+(?:\n[ )].*)*)", re.MULTILINE)
-FROM_PYTHON = "import sys, gamedsl; gamedsl.load(sys.argv[1]).solve(sys.argv[2])"
+FROM_PYTHON = "import sys, gamedsl; gamedsl.parse(sys.argv[1]).solve()"
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Row:
     python: Run | None
 
     def __str__(self):
-        status = re.search(r"status\W+(\w+)", self.warm.output)
+        status = re.search(r"^\w+\(.*\): (\w+)", self.warm.output, re.MULTILINE)
         figures = f"{self.cold!s:>7}{self.warm!s:>7}{self.python or ''!s:>7}{self.cold.megabytes:6.0f}"
         return f"{figures}  {status[1] if status else '':11} {self.title[:110]}"
 
@@ -64,7 +64,8 @@ def measure(path, query, options):
         cold = run(command, cache, options.patience)
         compiled = any(Path(cache).iterdir())
         warm = run(command, cache, options.patience) if compiled and not options.cold else cold
-        python = run(["-c", FROM_PYTHON, str(path), query], cache, options.patience) if options.python else None
+        text = f"{SOLVE_LINE.sub('', path.read_text())}\nsolve {query}\n"
+        python = run(["-c", FROM_PYTHON, text], cache, options.patience) if options.python else None
     return Row(f"{path.stem}: {query}", cold, warm, python)
 
 
@@ -73,7 +74,7 @@ def main():
     parser.add_argument("files", nargs="*", type=Path, help="by default the models beside this program")
     parser.add_argument("-k", default="", metavar="PATTERN", help="only the queries that match")
     parser.add_argument("--cold", action="store_true", help="skip the run with a filled Numba cache")
-    parser.add_argument("--python", action="store_true", help="also time each query from Python")
+    parser.add_argument("--python", action="store_true", help="also time it from Python, if it rests on no other line")
     parser.add_argument("--show", action="store_true", help="print each answer as it comes")
     parser.add_argument("--patience", type=float, default=120, help="seconds after which a run is ended")
     options = parser.parse_args()
