@@ -125,12 +125,17 @@ class Walks:
         return routes
 
     def random(self, size: int, rng: np.random.Generator) -> np.ndarray:
-        routes = np.empty((size, self.width), np.int64)
-        routes[:, 0] = rng.choice(np.flatnonzero(self.allowed[0]), size)
+        starts = rng.choice(np.flatnonzero(self.allowed[0]), size)
+        return self.walked(starts, lambda _, options: options - 1 - rng.integers(options))
+
+    def walked(self, starts: np.ndarray, pick: Callable[[int, np.ndarray], np.ndarray]) -> np.ndarray:
+        """A route from each start. From the step and each route's number of ways on, `pick` says which it takes."""
+        routes = np.empty((len(starts), self.width), np.int64)
+        routes[:, 0] = starts
         for step in range(1, self.width):
             parents, links = self.onward(routes[:, step - 1], step)
-            options = np.bincount(parents, minlength=size)
-            routes[:, step] = self.links.indices[links[np.cumsum(options) - 1 - rng.integers(options)]]
+            options = np.bincount(parents, minlength=len(starts))
+            routes[:, step] = self.links.indices[links[np.cumsum(options) - options + pick(step, options)]]
         return routes
 
     def holds(self, slots: np.ndarray) -> bool:

@@ -73,3 +73,17 @@ def label(value: Any) -> str:
 
 def _joined(values: Iterable[Any]) -> str:
     return ", ".join(map(label, values))
+
+
+def split_labels(text: str) -> list[str]:
+    """Joined labels, split at the commas outside brackets; nothing if the brackets do not match."""
+    parts, depth = [""], 0
+    for character in text:
+        depth += (character in "([{") - (character in ")]}")
+        if depth < 0:
+            return []
+        if character == "," and not depth:
+            parts.append("")
+        else:
+            parts[-1] += character
+    return [] if depth else [part.strip() for part in parts]

@@ -7,7 +7,7 @@ import numpy as np
 
 from gamedsl.ir.conversion import EPOCH, labels
 from gamedsl.ir.types import NOT_A_SYMBOL, Array, Either, Leaves, Number, Row, Symbol, Tuple, Type, blank
-from gamedsl.ir.values import codes_of, label
+from gamedsl.ir.values import codes_of, label, split_labels
 
 
 def read_labels(texts: Sequence[str], of: Type) -> Leaves | None:
@@ -58,12 +58,4 @@ def _looked_up(texts: Sequence[str], names: Sequence[str], values: np.ndarray) -
 
 def _items(text: str) -> list[str]:
     """What stands between the commas of a tuple or an array."""
-    if text[:1] not in ("(", "["):
-        return []
-    items, depth, start = [], 0, 1
-    for place, character in enumerate(text):
-        depth += (character in "([{") - (character in ")]}")
-        if (character == "," and depth == 1) or depth == 0:
-            items.append(text[start:place])
-            start = place + 1
-    return items
+    return split_labels(text[1:-1]) if text.startswith(("(", "[")) and text.endswith((")", "]")) else []

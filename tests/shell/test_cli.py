@@ -13,7 +13,6 @@ import highspy
 import pytest
 
 import gamedsl
-from gamedsl.cli import main
 
 PENNIES = """\
 game Pennies:
@@ -30,18 +29,9 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and termina
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def run(command, tmp_path):
     (tmp_path / "p.game").write_text(PENNIES)
-
-    def run(*words):
-        try:
-            status = main(words)
-        except SystemExit as stop:
-            status = stop.code
-        return status, *capsys.readouterr()
-
-    return run
+    return command
 
 
 def test_json_has_an_object_per_query(run):

@@ -1,7 +1,5 @@
 import pytest
 
-from gamedsl.cli import main
-
 GUARD = """\
 # Which sites should the teams guard?
 table Site[name] from "sites.csv"
@@ -21,17 +19,8 @@ solve roster(guard, days=3, seed=987654321)
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(command, tmp_path):
     """Runs a command in a folder that holds guard.game and its table."""
-    monkeypatch.chdir(tmp_path)
     (tmp_path / "guard.game").write_text(GUARD)
     (tmp_path / "sites.csv").write_text("name,worth\nnorth,6\nsouth,3\neast,2\n")
-
-    def run(*words):
-        try:
-            status = main(words)
-        except SystemExit as stop:
-            status = stop.code
-        return status, *capsys.readouterr()
-
-    return run
+    return command

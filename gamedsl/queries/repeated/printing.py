@@ -11,6 +11,7 @@ import numpy as np
 
 from gamedsl.forms.markov import Factor
 from gamedsl.forms.normal import NormalForm
+from gamedsl.ir.values import split_labels
 from gamedsl.solvers.repeated.agreements import Agreement
 from gamedsl.solvers.repeated.lookup import Lookup
 
@@ -30,24 +31,10 @@ def literal(label: str) -> str:
     if _PLAIN.fullmatch(label):
         return label
     nested = re.fullmatch(r"([^\W\d]\w*)?\((.+)\)|\[(.+)\]", label)
-    if nested and (parts := _parts(nested[2] or nested[3])):
+    if nested and (parts := split_labels(nested[2] or nested[3])):
         inner = ", ".join(map(literal, parts))
         return f"[{inner}]" if nested[3] else f"{nested[1] or ''}({inner})"
     return json.dumps(label, ensure_ascii=False)
-
-
-def _parts(text: str) -> list[str]:
-    """Split at the commas outside brackets; nothing if the brackets do not match."""
-    parts, depth = [""], 0
-    for character in text:
-        depth += (character in "([") - (character in ")]")
-        if depth < 0:
-            return []
-        if character == "," and not depth:
-            parts.append("")
-        else:
-            parts[-1] += character
-    return [] if depth else [part.strip() for part in parts]
 
 
 def _array(items: Sequence[str]) -> str:

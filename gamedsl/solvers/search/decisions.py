@@ -53,10 +53,5 @@ def _segments(variable: Variable) -> list[Segment]:
 
 
 def _routes(walks: Walks, genes: np.ndarray) -> np.ndarray:
-    routes = genes.copy()
-    routes[:, 0] = np.flatnonzero(walks.allowed[0])[genes[:, 0]]
-    for step in range(1, walks.width):
-        parents, links = walks.onward(routes[:, step - 1], step)
-        options = np.bincount(parents, minlength=len(routes))
-        routes[:, step] = walks.links.indices[links[np.cumsum(options) - options + genes[:, step] % options]]
-    return routes
+    starts = np.flatnonzero(walks.allowed[0])[genes[:, 0]]
+    return walks.walked(starts, lambda step, options: genes[:, step] % options)
