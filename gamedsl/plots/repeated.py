@@ -1,4 +1,4 @@
-"""Pictures of tournaments, populations, searches and the payoffs of repeated games."""
+"""Pictures of tournaments, populations and the payoffs of repeated games."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -39,18 +39,6 @@ def draw_shares(title: str, names: Sequence[str], times: np.ndarray, shares: np.
         axes.plot(times, shares[:, kind], color="#CCCCCC", linewidth=0.8, zorder=1, label=None if place else "others")
     axes.set(xlabel="step", ylabel=label, ylim=(0, None))
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
-    return figure
-
-
-def draw_history(
-    title: str, unit: str, places: Sequence[int], best: Sequence[float], mean: Sequence[float], label: str
-) -> Any:
-    figure, axes = canvas(title)
-    marker = "." if len(places) < 30 else None
-    axes.plot(places, best, label="best", marker=marker)
-    axes.plot(places, mean, label="mean", marker=marker)
-    axes.set(xlabel=unit, ylabel=label)
-    axes.legend(frameon=False)
     return figure
 
 

@@ -1,6 +1,6 @@
 """The table of queries and methods. It imports no solver, so that any shell can read it at once."""
 
-from gamedsl.registry import deep, experience, fitting, games, interactive, planning, repeated, security
+from gamedsl.registry import deep, experience, fitting, games, interactive, planning, repeated, search, security
 from gamedsl.registry.rows import Argument, Method, NotApplicable, Query, Traits
 
 __all__ = [
@@ -44,6 +44,7 @@ METHODS: tuple[Method, ...] = (
     *interactive.METHODS,
     *experience.METHODS,
     *repeated.METHODS,
+    *search.METHODS,
     *fitting.METHODS,
     *deep.METHODS,
 )

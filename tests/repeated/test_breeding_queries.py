@@ -6,7 +6,7 @@ import pytest
 
 import gamedsl
 from gamedsl import ModelError
-from gamedsl.queries.repeated import boards, evolve, plans
+from gamedsl.queries.search import boards, lookups, plans
 from tests.repeated.test_repeated_queries import TRADE
 
 SEARCHES = ["genetic", "annealing", "tabu", "hill_climbing"]
@@ -84,7 +84,7 @@ def test_each_seat_of_a_lopsided_game_gets_its_own_table():
     assert played == pytest.approx((scores["Bred1"]["Bred2"] + scores["Bred2"]["Bred1"]) / 2)
 
 
-@pytest.mark.parametrize(("module", "text"), [(evolve, TRADE), (boards, NIM), (plans, CORRIDOR)])
+@pytest.mark.parametrize(("module", "text"), [(lookups, TRADE), (boards, NIM), (plans, CORRIDOR)])
 def test_islands_can_be_sent_to_workers(module, text, monkeypatch):
     model = next(iter(gamedsl.parse(text).models.values()))
     settings = {"population": 6, "generations": 4, "islands": 2, "migration": 2, "seed": 1}

@@ -1,1 +1,1 @@
-"""Queries on repeated games, evolution and search."""
+"""Queries on repeated games."""

@@ -15,10 +15,10 @@ from gamedsl.forms.normal import NormalForm
 from gamedsl.forms.sparse import Sparse
 from gamedsl.queries.model import Model
 from gamedsl.queries.policy import Policy
-from gamedsl.queries.repeated.printing import agreement_text, text_files
 from gamedsl.queries.repeated.stage import below_one, percepts_of, stage_of
 from gamedsl.queries.repeated.sustain import checked_gap, intervals, intervals_text
 from gamedsl.queries.result import Result, Table
+from gamedsl.queries.strategy_text import agreement_text, text_files
 from gamedsl.registry import NotApplicable
 from gamedsl.solvers.games.minmax import Level, minmax_level
 from gamedsl.solvers.repeated.agreements import Agreement, agreements

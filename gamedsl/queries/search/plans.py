@@ -19,11 +19,12 @@ from gamedsl.queries.arguments import number, position, whole
 from gamedsl.queries.experience.seating import world_of
 from gamedsl.queries.model import Model
 from gamedsl.queries.policy import Policy
-from gamedsl.queries.repeated.boards import policy
-from gamedsl.queries.repeated.printing import plan_text
-from gamedsl.queries.repeated.searching import breeding_of, search_result, with_strategy
 from gamedsl.queries.result import Result
 from gamedsl.queries.scripted import ScriptedModel
+from gamedsl.queries.search.arguments import breeding_of
+from gamedsl.queries.search.boards import policy
+from gamedsl.queries.search.results import search_result, with_strategy
+from gamedsl.queries.strategy_text import plan_text
 from gamedsl.solvers.search.genetic import Breeding, breed
 from gamedsl.solvers.search.sequences import SKIPPED, PlanFitness
 

@@ -16,9 +16,10 @@ from gamedsl.linear import Program
 from gamedsl.lowering.decisions.problem import lower_bottleneck, lower_problem
 from gamedsl.queries.arguments import number, whole
 from gamedsl.queries.programs import offers
-from gamedsl.queries.repeated.searching import breeding_of, restarts_of, search_result
 from gamedsl.queries.result import Result, Table
 from gamedsl.queries.scripted import ScriptedModel
+from gamedsl.queries.search.arguments import breeding_of, restarts_of
+from gamedsl.queries.search.results import search_result
 from gamedsl.registry import NotApplicable
 from gamedsl.solvers.search import annealing as annealer
 from gamedsl.solvers.search import climbing

@@ -15,10 +15,11 @@ from gamedsl.queries.arguments import number, whole
 from gamedsl.queries.experience.seating import controller_of, seats_of
 from gamedsl.queries.model import Model
 from gamedsl.queries.policy import Policy
-from gamedsl.queries.repeated.printing import lookup_text
-from gamedsl.queries.repeated.searching import breeding_of, search_result, with_strategy
 from gamedsl.queries.repeated.stage import is_symmetric, length_of, length_text, named, percepts_of, stage_of
 from gamedsl.queries.result import Result
+from gamedsl.queries.search.arguments import breeding_of
+from gamedsl.queries.search.results import search_result, with_strategy
+from gamedsl.queries.strategy_text import lookup_text
 from gamedsl.solvers.repeated.lookup import Lookup, LookupFitness
 from gamedsl.solvers.repeated.tournament import SMALL_CHAIN
 from gamedsl.solvers.search.genetic import Breeding, breed

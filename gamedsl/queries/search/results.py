@@ -1,41 +1,16 @@
-"""What `evolve` and `optimize` share: the genetic algorithm's arguments, and a search's history as a result."""
+"""A search's history as a result, and its best genes as a player."""
 
-import math
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from gamedsl.queries.arguments import number, position, whole
 from gamedsl.queries.policy import Policy
-from gamedsl.queries.repeated.printing import text_files
 from gamedsl.queries.result import Result, Table
-from gamedsl.solvers.search.genetic import Breeding
+from gamedsl.queries.strategy_text import text_files
 from gamedsl.solvers.search.ledger import Outcome
 
-WORDS = {"selection": ("tournament", "roulette", "sigma"), "recombination": ("uniform", "one_point")}
-RATES = ("crossover", "mutation")
-LEAST = {"population": 2, "generations": 1, "tournament_size": 1, "patience": 1, "islands": 1, "migration": 1}
 SHOWN_RECORDS = 10
 SHOWN_GENES = 200
-
-
-def breeding_of(defaults: Breeding, given: Mapping[str, Any]) -> Breeding:
-    settings: dict[str, Any] = {
-        name: whole(name, given[name], low, 10**9) for name, low in LEAST.items() if name in given
-    }
-    settings |= {name: number(name, given[name], 0, 1) for name in RATES if name in given}
-    settings |= {name: words[position(name, given[name], words)] for name, words in WORDS.items() if name in given}
-    if "restarts" in given:
-        settings["restarts"] = restarts_of(given["restarts"])
-    size, elite = settings.get("population", defaults.population), given.get("elitism")
-    elite = min(defaults.elitism, size - 1) if elite is None else int(elite) if isinstance(elite, bool) else elite
-    return replace(defaults, **settings, elitism=whole("elitism", elite, 0, size - 1))
-
-
-def restarts_of(value: Any) -> float:
-    """`true` is as many as the budget allows."""
-    return math.inf if value is True else 0 if value is False else whole("restarts", value)
 
 
 def search_result(
@@ -47,7 +22,7 @@ def search_result(
     shown = [rows[at] for at in sorted({(len(rows) - 1) * part // SHOWN_RECORDS for part in range(SHOWN_RECORDS + 1)})]
 
     def picture() -> Any:
-        from gamedsl.plots.repeated import draw_history
+        from gamedsl.plots.search import draw_history
 
         places, counts, bests, means = zip(*rows)
         axis = (unit, places) if unit == "generation" else ("evaluations", counts)

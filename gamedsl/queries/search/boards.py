@@ -21,10 +21,11 @@ from gamedsl.queries.arguments import number, whole
 from gamedsl.queries.experience.seating import seat_of, seats_of, world_of
 from gamedsl.queries.model import Model
 from gamedsl.queries.policy import Policy
-from gamedsl.queries.repeated.printing import positions_text
-from gamedsl.queries.repeated.searching import breeding_of, search_result, with_strategy
 from gamedsl.queries.repeated.stage import named
 from gamedsl.queries.result import Result
+from gamedsl.queries.search.arguments import breeding_of
+from gamedsl.queries.search.results import search_result, with_strategy
+from gamedsl.queries.strategy_text import positions_text
 from gamedsl.solvers.search.genetic import Breeding, breed
 from gamedsl.solvers.search.ledger import Outcome
 from gamedsl.solvers.search.positions import Course, Positions, RivalFitness, SoloFitness

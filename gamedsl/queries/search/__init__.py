@@ -1,0 +1,1 @@
+"""`evolve` and `optimize`."""

@@ -1,0 +1,144 @@
+"""Methods for evolution and search."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from gamedsl.registry.programs import SOLVER
+from gamedsl.registry.repeated import DISCOUNT, MATCH, TWO_PLAYERS, is_pair
+from gamedsl.registry.rows import Argument, Method, Traits
+
+RESTARTS = Argument("restarts", "the most fresh starts; by default as many as the budget allows")
+PATIENCE = Argument("patience", "generations or steps without progress before a restart")
+BREEDING = (
+    Argument("population", "the number of individuals"),
+    Argument("generations", "the number of generations"),
+    Argument("selection", '"tournament", "roulette", or "sigma": roulette on standardised fitness'),
+    Argument("tournament_size", "how many compete to be one parent"),
+    Argument("elitism", "how many of the best pass on unchanged"),
+    Argument("crossover", "the chance that two parents are crossed"),
+    Argument("recombination", '"uniform" or "one_point" crossover'),
+    Argument("mutation", "the chance that a gene changes; by default one gene of each child"),
+    RESTARTS,
+    PATIENCE,
+    Argument("islands", "the number of populations that evolve side by side"),
+    Argument("migration", "generations between two exchanges of the islands' best"),
+)
+AGAINST = Argument("against", "the opponents to score against; by default the population itself")
+HORIZON = Argument("horizon", "the most steps of a play, and the number of genes of a plan")
+EVALUATIONS = Argument("evaluations", "how many decisions may be tried")
+
+SEARCH = "a problem"
+
+
+def _problem(traits: Traits, _: Mapping[str, Any]) -> bool:
+    return traits.kind == "problem"
+
+
+METHODS: tuple[Method, ...] = (
+    Method(
+        "evolve",
+        "genetic",
+        "search.lookups:lookups",
+        "Breeds look-up strategies for repeated play.",
+        TWO_PLAYERS,
+        is_pair,
+        (AGAINST, Argument("memory", "the number of past rounds that a strategy looks at"), *MATCH, *BREEDING),
+    ),
+    Method(
+        "evolve",
+        "genetic",
+        "search.boards:board_game",
+        "Breeds a move for each position.",
+        "a game of two players with state",
+        lambda traits, _: traits.kind == "game" and traits.has_state and traits.players == 2,
+        (
+            AGAINST,
+            Argument("points", "the scores of a win, a draw and a loss, in place of the reward"),
+            HORIZON,
+            DISCOUNT,
+            *BREEDING,
+        ),
+    ),
+    Method(
+        "evolve",
+        "genetic",
+        "search.plans:one_player",
+        "Breeds a policy, or a sequence of moves.",
+        "an mdp",
+        lambda traits, _: traits.kind == "mdp",
+        (
+            Argument(
+                "genome",
+                '"policy" or "plan"; a plan by default given `fitness`, or if the model leaves nothing to chance',
+            ),
+            Argument(
+                "fitness", "an expression of the last state that scores a plan, in place of the reward", "expression"
+            ),
+            Argument("runs", "how often each plan is played, where the model draws"),
+            HORIZON,
+            DISCOUNT,
+            *BREEDING,
+        ),
+    ),
+    Method(
+        "optimize",
+        "orders",
+        "search.optimize:few_orders",
+        "Tries every decision, which for a short permutation is quicker than a program.",
+        "a small problem that decides a permutation",
+        _problem,
+    ),
+    Method(
+        "optimize",
+        "milp",
+        "search.optimize:milp",
+        "Solves one mixed-integer program, which proves its answer.",
+        "a problem that can be made linear",
+        _problem,
+        (SOLVER,),
+    ),
+    Method(
+        "optimize", "enumeration", "search.optimize:enumeration", "Tries every decision.", "a small problem", _problem
+    ),
+    Method(
+        "optimize",
+        "annealing",
+        "search.optimize:annealing",
+        "Simulated annealing, with its restarts side by side.",
+        SEARCH,
+        _problem,
+        (
+            EVALUATIONS,
+            RESTARTS,
+            Argument("temperature", "the first temperature; by default the size of a typical change"),
+            Argument("cooling", "the temperature's factor in each step; by default it adapts"),
+        ),
+    ),
+    Method(
+        "optimize",
+        "genetic",
+        "search.optimize:genetic",
+        "The genetic algorithm.",
+        SEARCH,
+        _problem,
+        (EVALUATIONS, *BREEDING),
+    ),
+    Method(
+        "optimize",
+        "tabu",
+        "search.optimize:tabu",
+        "Steps to the best neighbour that undoes no recent move.",
+        SEARCH,
+        _problem,
+        (EVALUATIONS, RESTARTS, PATIENCE, Argument("tenure", "the most steps for which a changed variable stays put")),
+    ),
+    Method(
+        "optimize",
+        "hill_climbing",
+        "search.optimize:hill_climbing",
+        "Steepest ascent from random starts.",
+        SEARCH,
+        _problem,
+        (EVALUATIONS, RESTARTS),
+    ),
+)
