@@ -72,6 +72,8 @@ def _run(arguments: list[str]) -> int:
 def _tune_process() -> None:
     # Imports make many objects and no garbage, and collecting would take a tenth of a short run.
     gc.set_threshold(100_000)
+    if sys.stdout is None:  # it was closed, as by a scheduler that wants only the files
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
 

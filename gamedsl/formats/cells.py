@@ -12,7 +12,7 @@ from gamedsl.formats.numerals import plain_numbers, written_numbers
 from gamedsl.formats.rawtable import RawColumn
 
 # These mean an empty cell among numbers, bools or dates. Among text they are text: NA may be Namibia.
-_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "\u2013", "\u2014", "\\n"}
+MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "\u2013", "\u2014", "\\n"}
 _BOOLS = {"true": True, "false": False}
 _WHOLE_IN_FLOATS = 2**53
 
@@ -66,9 +66,9 @@ def _filled(cells: list[str], usual_mark: Callable[[str], str | None]) -> RawCol
     if (values := plain_numbers(cells, joined, usual_mark)) is not None:
         return _number_column(cells, joined, _narrowed(values))
     numbers = written_numbers(joined, usual_mark)
-    first = next((cell for cell in cells if cell.lower() not in _MISSING), "")
+    first = next((cell for cell in cells if cell.lower() not in MISSING), "")
     if first.lower() in _BOOLS or first in numbers or looks_like_date(first):
-        present = [cell for cell in dict.fromkeys(cells) if cell.lower() not in _MISSING]
+        present = [cell for cell in dict.fromkeys(cells) if cell.lower() not in MISSING]
         if all(cell.lower() in _BOOLS for cell in present):
             return _looked_up("bool", cells, {cell: _BOOLS[cell.lower()] for cell in present})
         if all(cell in numbers for cell in present):

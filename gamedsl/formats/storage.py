@@ -19,6 +19,7 @@ from gamedsl.diagnostics.limits import require_memory
 FilePath = str | os.PathLike[str]
 
 CONTENTS = "contents.json"
+DRAFT_MARK = re.compile(r"\.[0-9a-f]{12}-")  # what a draft's name starts with
 # What a spreadsheet would take for a formula. A signed number is none.
 FORMULA = re.compile(r"(?![-+][0-9.]+([eE][-+]?[0-9]+)?\Z)\s*[-+=@\t\r]")
 
@@ -46,7 +47,7 @@ def replacing(path: FilePath) -> Iterator[Path]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise ModelError(f"cannot write {path}: {error.strerror or error}") from None
+        raise ModelError(f"cannot write {DRAFT_MARK.sub('', str(path))}: {error.strerror or error}") from None
 
 
 def write_text(path: FilePath, text: str) -> None:

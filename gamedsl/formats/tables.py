@@ -15,7 +15,7 @@ import numpy as np
 from gamedsl.diagnostics import ModelError, Source, Span
 from gamedsl.formats import layout
 from gamedsl.formats.bodies import body_of_rows, body_of_text
-from gamedsl.formats.cells import column_of_texts, column_of_values, point_or_unknown
+from gamedsl.formats.cells import MISSING, column_of_texts, column_of_values, point_or_unknown
 from gamedsl.formats.inputs import Read, plain_suffix, read_bytes, read_source
 from gamedsl.formats.numerals import Ambiguous, decimal_mark
 from gamedsl.formats.rawtable import RawColumn, RawTable, plain_heading
@@ -83,7 +83,7 @@ def read_array(path: str | os.PathLike[str], read: Read = read_bytes) -> np.ndar
     rows = [(line, row[:length]) for line, row in sheet.rows if (length := layout.extent(row))]
     if sheet.separator == " ":
         rows = [(line, list(filter(None, row))) for line, row in rows]
-    first = next((index for index, (_, row) in enumerate(rows) if not row[0].strip()[:1].isalpha()), None)
+    first = next((index for index, (_, row) in enumerate(rows) if not _is_title(row)), None)
     if first is None:
         raise ModelError("no row starts with a number", sheet.place(1, 0), "an array's file has no column of names")
     rows, width = rows[first:], len(rows[first][1])
@@ -103,6 +103,12 @@ def read_array(path: str | os.PathLike[str], read: Read = read_bytes) -> np.ndar
     if faulty is not None:
         raise ModelError(f"expected a number, not {cells[faulty.argmax()].strip()!r}", place(int(faulty.argmax())))
     return column.values if 1 in (width, len(rows)) else column.values.reshape(-1, width)
+
+
+def _is_title(row: Sequence[str]) -> bool:
+    """Whether it starts with a word, other than one that stands for a number which is lacking."""
+    first = row[0].strip().lower()
+    return first[:1].isalpha() and first not in {*MISSING, "inf", "infinity"}
 
 
 def _sheet(path: Path, name: str, wanted: Collection[str] | None, read: Read) -> _Sheet:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 Axis = int | Sequence[str]  # a length, or a label per position
 Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
 Term = tuple[Any, Any] | tuple[Any, Any, Any]
+
+# Solvers take a reduced cost below 1e-7 as zero and a cost above 1e20 as infinite, so others are rescaled.
+USUAL_COSTS = (1e-3, 1e9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +133,15 @@ class Program:
             feasible = (self.row_lower <= 0).all() and (self.row_upper >= 0).all()
             nothing = Solution("optimal", np.zeros(0), self.offset, self.offset, np.zeros(len(self.row_lower)))
             return nothing if feasible else self.unsolved("infeasible")
+        largest = float(np.abs(self.costs).max())
+        if 0 < largest < math.inf and not USUAL_COSTS[0] <= largest <= USUAL_COSTS[1]:
+            costs, offset, unit = self.costs, self.offset, 2.0 ** round(math.log2(largest))
+            self.costs, self.offset = costs / unit, offset / unit
+            try:
+                found = self.solve(effort, solver, gap=gap / unit, relax=relax, start=start, options=options)
+            finally:
+                self.costs, self.offset = costs, offset
+            return replace(found, objective=found.objective * unit, bound=found.bound * unit, duals=found.duals * unit)
         if solver is not None:
             from gamedsl.linear.pyomo_model import solve_with
 

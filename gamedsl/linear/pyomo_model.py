@@ -35,6 +35,7 @@ _OUTCOMES: dict[Any, Outcome] = {
 # Pyomo has no common name for a MILP's relative gap, whose default would stop short of the optimum.
 _RELATIVE_GAP = {"highs": "mip_rel_gap", "gurobi": "MIPGap", "cplex": "mip_tolerances_mipgap", "xpress": "miprelstop"}
 _FEASIBLE = 1e-6
+_WHOLE = 1e-4
 
 
 def named_components(program: Program) -> tuple[dict[str, dict[Any, int]], dict[str, dict[Any, int]]]:
@@ -116,6 +117,8 @@ def solve_with(program: Program, name: str, effort: Effort, relax: bool) -> Solu
         model.solutions.load_from(report)
     # A variable that is in no row and has no cost never reaches the solver.
     values = np.clip([variable.value or 0.0 for variable in variables], program.lower, program.upper)
+    if mixed and (abs(values - values.round())[program.integer] > _WHOLE).any():  # as from a nonlinear solver
+        return program.unsolved("stopped" if outcome == "stopped" else "failed", f"{name} gave no whole numbers")
     values = np.where(program.integer & mixed, values.round() + 0.0, values)
     if outcome == "stopped" and not _feasible(program, values):
         return nothing
@@ -133,7 +136,7 @@ def solve_with(program: Program, name: str, effort: Effort, relax: bool) -> Solu
 def _report(model: Any, name: str, effort: Effort, mixed: bool) -> Any:
     """Runs the solver. Only a name that Pyomo lists is taken: it would run any other as a program."""
     known = [known for known in pyo.SolverFactory if not known.startswith("_")]
-    if name not in known:
+    if not isinstance(name, str) or name not in known:
         raise ModelError(f"Pyomo knows no solver {name!r}", hint=did_you_mean(str(name), known, "solvers"))
     solver = pyo.SolverFactory(name)
     if not solver.available(exception_flag=False):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from gamedsl.diagnostics import TooBig
+from gamedsl.diagnostics.limits import require_memory
 from gamedsl.executor.actions import box, from_box
 from gamedsl.executor.emit_statements import Site
 from gamedsl.executor.frame import filled, picked
@@ -40,6 +41,7 @@ def induced_tree(
     paths.sit(game, seats)
     paths.grid, paths.rng = grid, rng
     if rng:
+        require_memory(100.0 * samples, f"{samples:,} sampled plays", hint="give fewer `runs`")
         paths.branch(np.zeros(samples, np.int64), np.full(samples, 1 / samples))
     else:
         require_independent(seats)

@@ -1,6 +1,7 @@
 """Checks of a query's arguments, with the errors that a user reads."""
 
 import math
+import sys
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any
@@ -8,21 +9,25 @@ from typing import Any
 from gamedsl.diagnostics import ModelError, did_you_mean
 from gamedsl.ir.values import label
 
+LARGEST_WHOLE = 10**15  # a count that floats hold exactly, and that can be multiplied a little in 64 bits
+
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+    if not _is_number(value, low, high):
         raise ModelError(f"`{name}` must be a number{_within(low, high)}, not {label(value)}")
     return float(value)
 
 
 def whole(name: str, value: Any, low: float = 0, high: float = math.inf) -> int:
-    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high or value % 1 != 0:
+    if not _is_number(value, low, high) or value % 1 != 0:
         raise ModelError(f"`{name}` must be a whole number{_within(low, high)}, not {label(value)}")
-    return int(float(value))
+    if abs(value) > LARGEST_WHOLE:
+        raise ModelError(f"`{name}` is too large", hint=f"keep it within {LARGEST_WHOLE:.0e}")
+    return int(value)
 
 
 def flag(name: str, value: Any) -> bool:
-    if value not in (True, False):
+    if getattr(value, "ndim", 0) or value not in (True, False):
         raise ModelError(f"`{name}` must be true or false, not {label(value)}")
     return bool(value)
 
@@ -34,6 +39,12 @@ def position(noun: str, value: Any, labels: Sequence[str]) -> int:
         if known == text:
             return index
     raise ModelError(f"there is no {noun} `{text}`", hint=did_you_mean(text, labels, f"{noun}s"))
+
+
+def _is_number(value: Any, low: float, high: float) -> bool:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return False
+    return -sys.float_info.max <= value <= sys.float_info.max and low <= float(value) <= high  # type: ignore[operator]
 
 
 def _within(low: float, high: float) -> str:

@@ -115,7 +115,8 @@ def _given(member: Member, index: Domain | None, within: Domain | None, env: Env
         entry, expected = (_entry_type(each.type) if each else None for each in (given, usual))
         if isinstance(expected, Number) and isinstance(entry, Symbol) and entry.members != (None,):
             message = f"`{member.name}` is {expected}, but it was given `{label(entry.members[0])}`"
-            raise ModelError(message, span, "give a number, with a point for decimals")
+            hint = "give true or false" if expected.kind == "bool" else "give a number, with a point for decimals"
+            raise ModelError(message, span, hint)
         if usual and isinstance(usual.type, Array) and not index and not usual.type.index.is_counting:
             return op.fitted(given, usual.type, f"`{member.name}`", span)
     return given

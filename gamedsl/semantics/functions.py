@@ -26,7 +26,7 @@ NUMERIC = {"abs": 1, "sign": 1, "floor": 1, "ceil": 1, "exp": 1, "log": 1, "sqrt
 DISTRIBUTIONS = ("uniform", "bernoulli", "binomial", "weighted", "noisy", "deal", "normal")
 OTHERS = ("hypot", "clip", "interpolate", "other", "real", "permutations", "walks", "paths")
 NAMES = (*REDUCTIONS, *NUMERIC, *DISTRIBUTIONS, *OTHERS)
-MOST_INLINED = 200_000
+MOST_INLINED = 10_000
 
 
 def arguments(call: Node, *counts: int, keywords: tuple[str, ...] = ()) -> list[Node]:

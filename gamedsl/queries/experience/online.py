@@ -45,13 +45,14 @@ def pomcp(
     solo.require_finite_actions("the search")
     usual = FIRST_SIMULATIONS if effort.time_limit is None else MOST_SIMULATIONS
     first = usual if simulations is None else whole("simulations", simulations, 1, MOST_SIMULATIONS)
+    particles = whole("particles", particles, 1, 10**7)
     world = solo.quickest_world(effort)
     sight = None if isinstance(world, TableDynamics) else solo.sight
     seat = OnlineSeat(
         world,
         sight.keys if sight else None,
         sight.columns if sight else [],
-        whole("particles", particles, 1, 10**7) if solo.world.hidden else 0,
+        particles if solo.world.hidden else 0,
         LATER_SIMULATIONS if simulations is None else first,
         _depth(solo) if depth is None else whole("depth", depth, 1, MOST_DEPTH),
         None if exploration is None else number("exploration", exploration, 0, 1e300),

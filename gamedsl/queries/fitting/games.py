@@ -69,7 +69,7 @@ class Record:
     def __init__(self, table: Observations, parts: Sequence[Part]) -> None:
         self.table, self.parts = table, parts
         self.columns = _recording_columns(table, parts)
-        column = next((at for at, heading in table.unused() if heading.casefold() == "count"), None)
+        column = next((at for at, heading in table.unused() if heading.casefold() in ("count", "counts")), None)
         self.count = np.ones(table.size)
         if column is not None:
             table.use(column)

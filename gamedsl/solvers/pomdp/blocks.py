@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from gamedsl.diagnostics import ModelError
+from gamedsl.diagnostics.limits import require_memory
 from gamedsl.forms.markov import MarkovModel
 from gamedsl.forms.sparse import offsets, ranges
 
@@ -98,6 +99,7 @@ class Blocks:
 
     def layers(self, horizon: int) -> list[list[int]]:
         """The blocks that can be reached with 1, 2, ... steps to go."""
+        require_memory(300.0 * horizon, f"a plan for {horizon:,} steps", hint="use a discount in place of the horizon")
         layers = [sorted({block.number for block, _ in self.openings})]
         while len(layers) < horizon:
             settled = len(layers) > 1 and layers[-1] == layers[-2]

@@ -1,0 +1,61 @@
+"""The unit and the zero in which a model is written change nothing else."""
+
+import numpy as np
+import pytest
+
+import gamedsl
+from gamedsl.linear import Program
+from tests.properties.models import answer, model
+
+ZERO_SUM = ("attack:", "    if not covered: reward t from defender to attacker")
+
+
+@pytest.mark.parametrize("method", ["milp", "enumeration"])
+@pytest.mark.parametrize("unit", [1, 1e-7, 1e-12])
+@pytest.mark.parametrize("rule", ["{} <= 6.5 * u", "{} < 6.9 * u", "{} - 6.5 * u <= 0", "{} <= 6.1 * u or not any(x)"])
+def test_a_rule_holds_in_any_unit(method, unit, rule):
+    rule = rule.format("sum(u * i * x[i] for i in 1..5)")
+    goal = "maximize u * sum((i + 1) * x[i] for i in 1..5)"
+    text = model("problem", f"param u = {unit}", "decide x[1..5] in bool", f"always {rule}", goal)
+    result = answer(text, f'optimize(M, method="{method}")')
+    assert result.status == "optimal"
+    assert result.value / unit == pytest.approx(9)
+
+
+def test_a_small_chance_of_failure_is_kept():
+    text = model("problem", "decide spares in 1..20", "always 0.1 ** spares <= 2e-12", "minimize spares")
+    assert answer(text, "optimize(M)").value == 12
+
+
+@pytest.mark.parametrize("rule", ["{} <= 0.3", "{} - 0.3 <= 0", "0.3 >= {}", "{} == 0.3"])
+def test_a_sum_that_meets_its_limit_on_paper_is_allowed(rule):
+    rule = rule.format("sum(0.1 * x[i] for i in 1..3)")
+    text = model("problem", "decide x[1..3] in bool", f"always {rule}", "maximize sum(x)")
+    assert answer(text, "optimize(M)").value == 3
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e25])
+@pytest.mark.parametrize("integer", [False, True])
+def test_a_program_has_its_optimum_in_any_unit(unit, integer):
+    program = Program("pack", maximize=True)
+    x = program.variables("x", 3, upper=1, cost=np.array([2, 3, 5]) * unit, integer=integer)
+    program.constraints("room", terms=[(np.array([1, 2, 4]), x)], upper=5)
+    solution = program.solve(gap=1e-7 * unit)
+    assert [solution.objective / unit, solution.bound / unit] == pytest.approx([7 if integer else 7.5] * 2)
+    assert integer or solution.duals[0] / unit == pytest.approx(1.25)
+    assert program.costs[0] == 2 * unit
+
+
+@pytest.mark.parametrize("method", ["milp", "multiple_lps"])
+@pytest.mark.parametrize(("scale", "shift"), [(1, 1e9), (1e-12, 0), (1e18, 0)])
+def test_a_commitment_keeps_its_value(method, scale, shift):
+    game = gamedsl.game(np.array([[2, 4], [1, 3]]) * scale + shift, np.eye(2) * scale + shift)
+    assert (gamedsl.stackelberg(game, method=method).value - shift) / scale == pytest.approx(3.5)
+
+
+@pytest.mark.parametrize("deployments", [["resources 1"], ["decide x in 1..3", "coverage x == t"]])
+def test_a_large_score_leaves_chances_that_add_up(deployments):
+    lines = ["targets t in 1..3", *deployments, "response softmax(utility)", *ZERO_SUM, "    reward 1e9 to everyone"]
+    result = answer(model("security", *lines), "stackelberg(M)")
+    assert sum(result.attack.values()) == pytest.approx(1, abs=1e-12)
+    assert -3 <= result.value - 1e9 <= -1.134
