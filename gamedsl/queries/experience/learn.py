@@ -1,6 +1,5 @@
 """`learn` for one player."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -8,14 +7,14 @@ import numpy as np
 
 from gamedsl.diagnostics import ModelError
 from gamedsl.effort import Effort, Errand
-from gamedsl.forms.labels import Lazy, picked
 from gamedsl.forms.markov import IDLE, MarkovModel
 from gamedsl.queries.arguments import number, whole
 from gamedsl.queries.experience.judging import judged
 from gamedsl.queries.experience.schools import Log, school_of
 from gamedsl.queries.model import FormModel
+from gamedsl.queries.planning.common import policy_table
 from gamedsl.queries.policy import Policy
-from gamedsl.queries.result import Result, Table
+from gamedsl.queries.result import Result
 from gamedsl.solvers.experience.model_based import Modeller, estimated
 from gamedsl.solvers.experience.q_learning import QLearner
 from gamedsl.solvers.experience.training import Curve, Schedule, train
@@ -102,14 +101,8 @@ def _explain(result: Result, outline: MarkovModel, first: np.ndarray, values: np
     if np.count_nonzero(outline.start) == 1 and (action := first[outline.start.argmax()]) != IDLE:
         result.details["action"] = actions[action]
         result.notes.append(f"Its first action is {result.action}.")
-
-    def rows(positions: np.ndarray) -> list[Sequence[Any]]:
-        states = known[positions]
-        worth = (-values if outline.costs else values)[states].tolist()
-        return list(zip(picked(outline.states, states), picked(actions, first[states]), worth))
-
-    title = "policy" if outline.horizon is None else "policy in the first step"
-    result.tables = lambda: [Table(title, ("state", "action", "expected"), Lazy(len(known), rows))]
+    worth = -values if outline.costs else values
+    result.tables = lambda: [policy_table(outline, known, first, worth, "expected")]
 
     def picture() -> Any:
         from gamedsl.plots.values import draw_values

@@ -1,15 +1,18 @@
-"""What the planning runners share: the listed model, and a result that follows from its bounds."""
+"""What the planning runners share: the listed model, a result that follows from its bounds, and its table."""
 
 from typing import Any
+
+import numpy as np
 
 from gamedsl.certificates.mdp import Bounds
 from gamedsl.diagnostics import ModelError
 from gamedsl.effort import Effort
+from gamedsl.forms.labels import Lazy, picked
 from gamedsl.forms.markov import MarkovModel
 from gamedsl.forms.mdp import default_tolerance
 from gamedsl.queries.arguments import number, whole
 from gamedsl.queries.model import Model
-from gamedsl.queries.result import Result
+from gamedsl.queries.result import Result, Table
 
 NO_ACTION = "-"
 
@@ -49,3 +52,16 @@ def outline(form: MarkovModel) -> str:
 
 def action_name(form: MarkovModel, player: int, action: int) -> str:
     return NO_ACTION if action < 0 else form.actions[player][action]
+
+
+def policy_table(form: MarkovModel, shown: np.ndarray, first: np.ndarray, values: np.ndarray, heading: str) -> Table:
+    """A row for each of the states `shown`, with the one player's first action and the value under `heading`."""
+    actions = [*form.actions[0], NO_ACTION]
+
+    def rows(positions: np.ndarray) -> list[Any]:
+        states = shown[positions]
+        names = [actions[action] for action in first[states].tolist()]
+        return list(zip(picked(form.states, states), names, values[states].tolist()))
+
+    title = "policy" if form.horizon is None else "policy in the first step"
+    return Table(title, ("state", "action", heading), Lazy(len(shown), rows))

@@ -7,16 +7,15 @@ import numpy as np
 
 from gamedsl.certificates.mdp import Bounds, endless_bounds, staged_bounds
 from gamedsl.effort import Effort
-from gamedsl.forms.labels import Lazy, picked
 from gamedsl.forms.markov import IDLE, MarkovModel
 from gamedsl.forms.mdp import NO_CHOICE, Decisions
 from gamedsl.forms.policies import StatePolicy
 from gamedsl.linear import Program
 from gamedsl.queries.model import Model
-from gamedsl.queries.planning.common import NO_ACTION, action_name, bounded, listed, outline
+from gamedsl.queries.planning.common import action_name, bounded, listed, outline, policy_table
 from gamedsl.queries.policy import Policy
 from gamedsl.queries.programs import offers
-from gamedsl.queries.result import Result, Table
+from gamedsl.queries.result import Result
 from gamedsl.solvers.markov import linear_program, mdp, sweeps
 from gamedsl.solvers.markov.estimate import Diverges, Method
 from gamedsl.solvers.markov.policy_iteration import policy_iteration as howard
@@ -84,21 +83,11 @@ def _result(form: MarkovModel, policy: StatePolicy, bounds: Bounds, effort: Effo
         else "The policy earns at least the lower bound, and no policy earns more than the upper."
     )
 
-    def tables() -> list[Table]:
-        live, actions = np.flatnonzero(~form.final), [*form.actions[0], NO_ACTION]
-
-        def rows(positions: np.ndarray) -> list[Any]:
-            states = live[positions]
-            names = [actions[action] for action in first[states].tolist()]
-            return list(zip(picked(form.states, states), names, values[states].tolist()))
-
-        title = "policy" if form.horizon is None else "policy in the first step"
-        return [Table(title, ("state", "action", "value"), Lazy(len(live), rows))]
-
     def picture() -> Any:
         from gamedsl.plots.values import draw_values
 
         return draw_values(form, values, first)
 
-    result.tables, result.picture = tables, picture
+    result.tables = lambda: [policy_table(form, np.flatnonzero(~form.final), first, values, "value")]
+    result.picture = picture
     return result
