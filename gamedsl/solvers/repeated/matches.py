@@ -7,6 +7,7 @@ import numpy as np
 
 from gamedsl.diagnostics import TooBig
 from gamedsl.forms.lineup import Lineup
+from gamedsl.forms.markov import discounted_steps
 from gamedsl.forms.sampling import draw_entries, running_totals
 from gamedsl.kernels import Kernel, inner
 
@@ -33,7 +34,7 @@ class Length:
     @property
     def weight(self) -> float:
         """The total of a payoff of 1 in every round."""
-        return self.rounds if self.discount == 1 else (1 - self.discount**self.rounds) / (1 - self.discount)
+        return discounted_steps(self.rounds, self.discount)
 
 
 def require_short(length: Length) -> None:
