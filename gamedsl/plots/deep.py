@@ -11,7 +11,7 @@ def draw_training(title: str, curves: Mapping[str, Sequence[Sequence[float]]]) -
     figure, axes = canvas(title)
     for name, points in curves.items():
         axes.plot(*zip(*points), marker="o" if len(points) < 40 else "", markersize=3, label=shortened(name))
-    axes.set(xlabel="steps of experience", ylabel="return in training", xlim=(0, None))
+    axes.set(xlabel="steps of experience", ylabel="return", xlim=(0, None))
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.locator_params(axis="x", nbins=5)
     if curves:

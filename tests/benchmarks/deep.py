@@ -16,7 +16,7 @@ from tests.benchmarks.harness import NotRun, Row, benchmark, peer, timed
 WAYS = [(-1, 0), (0, 1), (1, 0), (0, -1)]
 STEPS = [*WAYS, (0, 0)]
 MEGABYTES = 4096
-RUNS = 20_000
+RUNS, EXPLOITING_STEPS = 20_000, 800_000
 GREENS = [(5, 25, 300, 1), (5, 25, 300, 2), (5, 25, 300, 3), (7, 75, 1200, 1)]
 
 
@@ -113,7 +113,7 @@ def league(method, size, days, full, seed):
     result = gamedsl.learn(model, method=method, start=start, time_limit=limit, seed=seed)
 
     def poacher(ranger):
-        return gamedsl.learn(model, method="dqn", against=[ranger, None], steps=2_000_000, seed=seed)
+        return gamedsl.learn(model, method="dqn", against=[ranger, None], steps=EXPLOITING_STEPS, seed=seed)
 
     fresh, sweep = -poacher(result).value, -poacher(file.Sweep).value
     own = result.value - result.gains["poacher"]
@@ -162,7 +162,7 @@ def chase(method):
     result = gamedsl.learn(model, method=method, time_limit=limit, seed=1)
     trained, chance = (earned(model, [hunters, hunters, file.Flee]) / 10 for hunters in (result, "random"))
     prey, hunters = (
-        gamedsl.learn(model, method="maddpg", against=seats, steps=400_000, seed=2)
+        gamedsl.learn(model, method="maddpg", against=seats, steps=EXPLOITING_STEPS // 4, seed=2)
         for seats in ([result, result, None], [None, None, result])
     )
     note = (

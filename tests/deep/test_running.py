@@ -165,3 +165,8 @@ def test_a_method_for_other_choices_names_the_right_one():
         gamedsl.learn(FILE.Steer, method="dqn")
     with pytest.raises(gamedsl.ModelError, match="optgradfp"):
         gamedsl.learn(FILE.Apart, method="psro")
+
+
+def test_local_modes_on_workers_give_the_same_policy():
+    pytest.importorskip("distributed")
+    assert weights(tiny("dedol", jobs=2)) == weights(usual("dedol"))

@@ -71,7 +71,8 @@ def _in_process(
     def listed(table: Sequence[Seat | None], player: int) -> MarkovModel:
         world = world_of(match.model)
         world.horizon, world.discount = match.horizon, match.discount
-        return list_markov(_Rationed(world, table, player, work, effort), match.horizon).form
+        rationed: Any = _Rationed(world, table, player, work, effort)
+        return list_markov(rationed, match.horizon).form
 
     forms = {player: listed(_without(seats, player), player) for player in match.senses}
     chains = (replace(listed(seats, player), observations=None) for player in range(len(seats)))

@@ -10,22 +10,23 @@ from gamedsl.effort import Effort
 from gamedsl.forms.mdp import default_tolerance
 from gamedsl.forms.seats import Seat
 from gamedsl.forms.senses import Packed, PackedSeat
+from gamedsl.forms.strategic import strategic
 from gamedsl.ir.statements import Reward, statements_in
 from gamedsl.queries.deep.exact import QUICK, THOROUGH, Truth, truth_of
-from gamedsl.queries.deep.matches import ModelMatch
+from gamedsl.queries.deep.matches import ModelMatch, lasting
 from gamedsl.queries.policy import Policy
 from gamedsl.queries.result import Result, Table
 from gamedsl.solvers.deep.episodes import batch_runs
 from gamedsl.solvers.deep.psro import headed
 from gamedsl.solvers.deep.training import Course
-from gamedsl.solvers.experience.rollout import FAINT, OutOfTime, rollout
+from gamedsl.solvers.experience.rollout import OutOfTime, rollout
 from gamedsl.solvers.markov.errand import Errand
 
 # Trains a response to the seats for each learner, as long as the effort lasts. It is empty if none was trained.
 Exploit = Callable[[Sequence[Seat], Effort], Mapping[int, Packed]]
 
 RUNS, JUDGED_STEPS = 100_000, 500_000
-LONGEST = 1000  # steps of a run that has no horizon and no discount
+LONGEST, NEGLIGIBLE = 1000, 1e-6  # a run with no horizon ends after these steps, or where rewards count this little
 EXPLOITING_SHARE = 0.7
 EXACT_SECONDS, GRACE_SECONDS = 60.0, 1.0
 
@@ -77,15 +78,12 @@ def _true(match: ModelMatch, truth: Truth, effort: Effort) -> Result:
 
 
 def _zero_sum(match: ModelMatch) -> bool:
-    """Whether two players only ever pay each other."""
-    ir = match.model.ir()
-    if len(match.players) != 2 or not match.stepwise:
-        return len(match.players) == 2 and _constant_sum(match.model.form().payoffs)
-    return all(each.payer is not None for each in statements_in(ir.step.body) if isinstance(each, Reward))
-
-
-def _constant_sum(payoffs: np.ndarray) -> bool:
-    return bool(np.ptp(payoffs.sum(axis=0)) <= 1e-12 * abs(payoffs).max())
+    if len(match.players) != 2:
+        return False
+    if not match.stepwise:
+        return strategic(match.model.game()).constant_sum
+    rewards = (each for each in statements_in(match.model.process().step.body) if isinstance(each, Reward))
+    return all(reward.payer is not None for reward in rewards)
 
 
 def _sampled(
@@ -98,7 +96,7 @@ def _sampled(
     first = next(iter(match.senses))
     result = Result("estimate", float(together[:, first].mean()), error=_error(together[:, first]))
     result.details["payoffs"] = dict(zip(match.players, together.mean(axis=0).tolist()))
-    cut = f", of {LONGEST:,} steps at most" * (match.cut and match.discount == 1)
+    cut = f", of {LONGEST:,} steps at most" * (match.cut and _longest(match) == LONGEST)
     result.notes.append(
         f"An exact best response is out of reach, so the value is the mean return of {len(together):,} fresh runs{cut}."
     )
@@ -125,10 +123,7 @@ def _returns(match: ModelMatch, tables: Sequence[Sequence[Seat]], steps: int, ef
     def played(table: Sequence[Seat], runs: int, expired: Callable[[], bool]) -> np.ndarray:
         if not match.cut:
             return match.play(table, runs, rng, expired)
-        horizon = (
-            LONGEST if match.discount == 1 else math.ceil(2 * math.log(FAINT) / math.log(max(match.discount, FAINT)))
-        )
-        return rollout(match.world, table, runs, rng, horizon, match.discount, expired=expired).totals
+        return rollout(match.world, table, runs, rng, _longest(match), match.discount, expired=expired).totals
 
     rng, runs = np.random.default_rng([effort.seed, 0, 1]), batch_runs(match, None)
     chunks = [[played(table, runs, bool) for table in tables]]
@@ -138,6 +133,10 @@ def _returns(match: ModelMatch, tables: Sequence[Sequence[Seat]], steps: int, ef
     except OutOfTime:
         pass
     return [np.concatenate(own) for own in zip(*chunks)]
+
+
+def _longest(match: ModelMatch) -> int:
+    return min(LONGEST, lasting(match.discount, NEGLIGIBLE))
 
 
 def _error(returns: Any) -> float:

@@ -13,7 +13,7 @@ from gamedsl.forms.senses import Packed, PackedSeat
 from gamedsl.ir.values import label
 from gamedsl.parallel import has_workers, in_order
 from gamedsl.queries.deep.checkpoints import Checkpoint, checkpoint_of
-from gamedsl.queries.deep.exact import QUICK, truth_of
+from gamedsl.queries.deep.exact import QUICK, truth_of, within_reach
 from gamedsl.queries.deep.judging import judged
 from gamedsl.queries.deep.learners import RIVALS_SHARE, counted, require_choices, require_finite, seed_for
 from gamedsl.queries.deep.matches import ModelMatch, match_of
@@ -22,6 +22,7 @@ from gamedsl.queries.experience.seating import players_of, seats_of
 from gamedsl.queries.policy import Policy
 from gamedsl.queries.result import Result, Table
 from gamedsl.queries.scripted import ScriptedModel
+from gamedsl.solvers.deep.dqn import Responders
 from gamedsl.solvers.deep.networks import one_thread
 from gamedsl.solvers.deep.psro import League, Referee, headed
 from gamedsl.solvers.deep.training import Budget, Course, train
@@ -57,9 +58,8 @@ def _learned(
     seconds = effort.remaining() / FEWEST_LESSONS if timed else None
     lesson = Budget(LESSON_BATCHES, seconds=seconds) if steps is None else Budget(steps=steps * len(members))
     patience = PATIENCE if iterations is None else math.inf
-    league = League(
-        match, members, lesson, Referee(partial(_true_gap, match, effort), effort.tolerance_or(CLOSE_ENOUGH), patience)
-    )
+    referee = Referee(partial(_true_gap, match, effort), effort.tolerance_or(CLOSE_ENOUGH), patience)
+    league = League(match, members, lesson, referee if within_reach(match) else None)
     kept = checkpoint_of(checkpoint, method, match, start=[[each["name"] for each in own] for own in members])
     errand = Errand(effort, share=RIVALS_SHARE)
     course = kept.resumed(league)
@@ -72,7 +72,7 @@ def _learned(
     mix = league.mix
 
     def exploit(table: Sequence[Seat], searching: Effort) -> Mapping[int, Packed]:
-        responders = league.responders(mix, seed_for(effort))
+        responders = Responders(match, table, dict.fromkeys(match.senses), league.runs, seed_for(effort))
         budget = (
             Budget(4 * LESSON_BATCHES, seconds=searching.remaining() if timed else None) if steps is None else lesson
         )
@@ -109,7 +109,7 @@ def _founders(model: ScriptedModel, start: Any) -> tuple[list[list[Packed]], dic
             shown = f"this result of `{thing.query}`" if isinstance(thing, Result) else f"`{label(thing)}`"
             raise ModelError(f"`start` cannot take {shown}", hint='it takes strategies, learned networks and "random"')
         for player, packed in joining.items():
-            members[player].append(packed)
+            members[player] += [packed] * all(each["name"] != packed["name"] for each in members[player])
     return [own or [RANDOM] for own in members], strategies
 
 

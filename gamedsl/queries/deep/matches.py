@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -34,7 +35,7 @@ SAMPLED_STARTS, MOST_MODES = 4096, 4
 
 @dataclass(eq=False)
 class ModelMatch:
-    """With a `mode`, play always begins in that one of `modes`. Without `learners` every player has senses."""
+    """With a `mode`, play always begins in that one of `modes`. With no `learners` named, all players learn."""
 
     model: ScriptedModel
     horizon: int | None
@@ -45,6 +46,10 @@ class ModelMatch:
     learners: Sequence[int] = ()
     strategies: Mapping[str, Any] = field(default_factory=dict)
     mode: int | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What it has derived from the model belongs to one process."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @cached_property
     def players(self) -> tuple[str, ...]:
@@ -73,8 +78,7 @@ class ModelMatch:
             return max(stories)
         if self.horizon is not None:
             return self.horizon
-        lasting = math.log(FAINT) / math.log(max(self.discount, FAINT)) if self.discount < 1 else math.inf
-        return 1 + math.ceil(min(lasting, LONGEST_ENDLESS))
+        return 1 + min(LONGEST_ENDLESS, lasting(self.discount, FAINT))
 
     @cached_property
     def world(self) -> Any:
@@ -95,7 +99,7 @@ class ModelMatch:
         splits = [group([starts[name] for name in own]) for own in reversed(columns) if own]
         splits = [split for split in splits if len(split[1]) > 1] or [group(list(starts.values()))]
         which, first = max(splits, key=lambda split: len(split[1]))
-        pools = [np.flatnonzero(which == each) for each in which[np.sort(first)][:SAMPLED_STARTS]]
+        pools = [np.flatnonzero(which == each) for each in which[np.sort(first)]]
         count = min(len(pools), MOST_MODES)
         # Past that many, each mode takes a share of the starts.
         shares = [np.concatenate(pools[at::count]) for at in range(count)]
@@ -138,6 +142,11 @@ class _Local:
 
     def start(self, count: int, rng: np.random.Generator) -> States:
         return take(self.pool, rng.integers(len(next(iter(self.pool.values()))), size=count))
+
+
+def lasting(discount: float, weight: float) -> int:
+    """The steps after which a reward counts less than `weight`."""
+    return math.ceil(math.log(weight) / math.log(max(discount, weight))) if discount < 1 else sys.maxsize
 
 
 def match_of(model: ScriptedModel, horizon: Any, discount: Any, width: Any, device: Any) -> ModelMatch:

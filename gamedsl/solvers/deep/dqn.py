@@ -1,7 +1,7 @@
 """Best responses by deep Q-learning (Mnih et al. 2015), with a recurrent state (Hausknecht and Stone 2015).
 
 Large batches of fresh runs take the place of a replay memory, and the network as it played them that of a target
-network (Gallici et al. 2025).
+network (Gallici et al. 2025). The targets are those of advantage learning (Bellemare et al. 2016).
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -28,10 +28,11 @@ from gamedsl.solvers.deep.networks import Pupil, descend, network_for
 from gamedsl.solvers.deep.seats import NetworkSeat
 from gamedsl.solvers.deep.training import Round, between
 
-TRACE = 0.8
-EPOCHS, MINIBATCHES, FEWEST_UPDATES = 2, 16, 8
+TRACE = 0.6
+WIDENING = 0.8  # an action pays this share of its shortfall again, so that noise seldom changes which is best
+EPOCHS, MINIBATCHES, FEWEST_UPDATES = 2, 24, 8
 RATES = 3e-3, 1e-4
-FIRST_EPSILON, WARM_EPSILON, LAST_EPSILON = 1.0, 0.3, 0.04
+FIRST_EPSILON, WARM_EPSILON, LAST_EPSILON = 0.5, 0.3, 0.2
 EXPLORING_SHARE = 0.6
 
 
@@ -41,7 +42,7 @@ class _Greedy(Explorer):
     def act(self, memory: Memory, view: View, rng: np.random.Generator) -> np.ndarray:
         assert view.legal is not None
         values, busy = self.values(memory, view), np.broadcast_to(view.legal.any(axis=1), view.size)
-        explores = rng.random(view.size) < 2 * self.noise * (memory["run"] + 1) / self.tape.runs
+        explores = rng.random(view.size) < 3 * self.noise * ((memory["run"] + 1) / self.tape.runs) ** 2
         actions = np.where(explores & busy, draw(view.legal, rng.random(view.size)), values.argmax(axis=1))
         values = np.where(busy[:, None], values, 0)
         best, taken = values.max(axis=1), values[np.arange(view.size), actions]
@@ -111,9 +112,9 @@ class Responders:
 
     def _study(self, pupil: Pupil, episodes: Episodes, rate: float, rng: np.random.Generator) -> None:
         network = pupil.network
-        targets, used = lambda_returns(
-            *map(episodes.__getitem__, ("reward", "best", "taken", "busy")), self.match, TRACE
-        )
+        rewards, best, taken, busy = (episodes[name] for name in ("reward", "best", "taken", "busy"))
+        rewards = rewards - WIDENING * (best - taken)
+        targets, used = lambda_returns(rewards, best, taken, busy, self.match, TRACE)
         if not used.any():
             return
         lesson = {name: episodes[name] for name in ("inputs", "slot")}

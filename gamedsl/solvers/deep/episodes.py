@@ -15,7 +15,7 @@ from gamedsl.solvers.deep.seats import NetworkSeat, fingerprint
 
 Episodes = dict[str, np.ndarray]
 
-BATCH_STEPS = 24_576
+BATCH_STEPS = 12_288
 BATCH_BYTES = 2**26
 FEWEST_RUNS, MOST_RUNS = 16, 2048
 FEWEST_BATCHES = 20
@@ -83,7 +83,13 @@ class Explorer(NetworkSeat):
 
 
 def lambda_returns(
-    rewards: np.ndarray, best: np.ndarray, taken: np.ndarray, known: np.ndarray, match: Match, trace: float
+    rewards: np.ndarray,
+    best: np.ndarray,
+    taken: np.ndarray,
+    known: np.ndarray,
+    match: Match,
+    trace: float,
+    foresight: float = 1.0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Targets for the values of the actions taken, and where they hold: Q(λ) of Harutyunyan et al. (2016).
 
@@ -92,7 +98,7 @@ def lambda_returns(
     """
     targets, used, later = np.zeros(rewards.shape), known.copy(), np.zeros(rewards.shape[1])
     for time in reversed(range(len(rewards))):
-        targets[time] = rewards[time] + match.discount * later
+        targets[time] = rewards[time] + min(match.discount, foresight) * later
         if match.cut and time == match.length - 1:
             targets[time], used[time] = taken[time], False
         later = np.where(known[time], best[time] + trace * (targets[time] - taken[time]), targets[time])

@@ -30,6 +30,7 @@ from gamedsl.solvers.deep.training import Round, between
 
 BATCH_STEPS = 6400
 TRACE = 0.5
+FORESIGHTS = 0.85, 1.0  # a discount that fades away, since critics learn near consequences much sooner
 MINIBATCHES = 24
 REMEMBERED = 12  # batches
 CRITIC_RATES, ACTOR_RATES = (3e-3, 3e-4), (3e-4, 3e-5)
@@ -82,7 +83,9 @@ class Troupe:
         fresh, returns = self._played(between(*NOISES, share), rng, effort)
         recalled = [self.remembered[rng.integers(len(self.remembered))]] if self.remembered else []
         self.remembered = [*self.remembered, fresh][-REMEMBERED:]
-        lesson = self._with_targets({name: np.hstack([each[name] for each in (fresh, *recalled)]) for name in fresh})
+        lesson = self._with_targets(
+            {name: np.hstack([each[name] for each in (fresh, *recalled)]) for name in fresh}, share
+        )
         lesson = in_pieces(lesson, self.recurrent)
         for batch in minibatches(lesson, minibatch_count(lesson, MINIBATCHES), rng, self.match.device):
             for player in self.actors:
@@ -122,7 +125,7 @@ class Troupe:
         own = {f"{name} {p}": column for p, tape in tapes.items() for name, column in tape.episodes().items()}
         return whole.episodes() | own, returns
 
-    def _with_targets(self, episodes: Episodes) -> Episodes:
+    def _with_targets(self, episodes: Episodes, share: float) -> Episodes:
         """The networks as they stand before a round's updates serve as its target networks."""
         given = {name: torch.as_tensor(column, device=self.match.device) for name, column in episodes.items()}
         played, lesson = self._actions(given), dict(episodes)
@@ -133,9 +136,8 @@ class Troupe:
             with torch.no_grad():
                 best, taken = (critic.network(_joined(given["state"], each))[0][..., 0] for each in (feared, played))
             values = best.cpu().numpy(), taken.cpu().numpy()
-            targets, used = lambda_returns(
-                episodes["rewards"][..., player], *values, episodes["used"], self.match, TRACE
-            )
+            rewards, foresight = episodes["rewards"][..., player], between(*FORESIGHTS, share)
+            targets, used = lambda_returns(rewards, *values, episodes["used"], self.match, TRACE, foresight)
             lesson |= {f"target {player}": critic.network.standardised(targets, used), "used": used}
         return lesson
 

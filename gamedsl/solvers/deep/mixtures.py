@@ -9,7 +9,7 @@ import numpy as np
 from gamedsl.diagnostics import TooBig
 from gamedsl.forms.dynamics import Seen, States, take
 from gamedsl.forms.sampling import draw
-from gamedsl.forms.seats import Branches, ListedSeat, Memory, Seat, View
+from gamedsl.forms.seats import Branches, ListedSeat, Memory, RandomSeat, Seat, View
 from gamedsl.solvers.deep.seats import NetworkSeat
 
 MEMBER = "member"
@@ -113,8 +113,23 @@ class Mixture(ListedSeat):
         )
 
 
+class Trembling(Mixture):
+    """At times it plays at random: in most runs seldom, and in a few with a chance of up to `most` a choice."""
+
+    def __init__(self, members: Sequence[Seat], weights: np.ndarray, most: float) -> None:
+        super().__init__(members, weights)
+        self.most = most
+
+    def start(self, view: View, rng: np.random.Generator) -> Memory:
+        return super().start(view, rng) | {"tremor": self.most * rng.random(view.size) ** 3}
+
+    def act(self, memory: Memory, view: View, rng: np.random.Generator) -> np.ndarray:
+        slips = rng.random(view.size) < memory["tremor"]
+        return np.where(slips, RandomSeat().act({}, view, rng), super().act(memory, view, rng))
+
+
 def mixed(members: Sequence[Seat], weights: np.ndarray) -> Seat:
-    played = np.flatnonzero(weights)
+    played = np.flatnonzero(weights).tolist()
     return members[played[0]] if len(played) == 1 else Mixture([members[at] for at in played], weights[played])
 
 

@@ -12,16 +12,18 @@ from gamedsl.forms.seats import Seat
 from gamedsl.forms.senses import Match, Packed
 from gamedsl.solvers.deep.dqn import Responders
 from gamedsl.solvers.deep.episodes import batch_runs
-from gamedsl.solvers.deep.mixtures import Mixture, mixed
+from gamedsl.solvers.deep.mixtures import Mixture, Trembling, mixed
 from gamedsl.solvers.deep.training import Budget, Round, fresh_seed, train
 from gamedsl.solvers.games.choice import equilibrium
 from gamedsl.solvers.markov.errand import Errand
 
 RUNS_AT_ONCE = 8192
 FEWEST_RUNS = 32  # for an entry of the meta-game
-OPENING_BATCHES = 20  # the first members are measured in as many runs as this many batches have
+OPENING_BATCHES = 12  # the first members are measured in as many runs as this many batches have
 NEGLIGIBLE = 1e-6
 META_SECONDS = 1.0
+MEASURING_SHARE = 0.5  # in a big game, the runs of the meta-game for each run of training
+VARIETY, TREMOR = 0.5, 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +78,7 @@ class Referee:
     def satisfied(self) -> bool:
         if self.retired or not self.gaps:
             return False
-        return min(self.gaps) <= self.tolerance or len(self.gaps) - 1 - np.argmin(self.gaps) >= self.patience
+        return min(self.gaps) <= self.tolerance or len(self.gaps) - 1 - self.gaps.index(min(self.gaps)) >= self.patience
 
 
 class League:
@@ -93,6 +95,7 @@ class League:
         """Starts over with these members, evenly mixed until they are measured."""
         self.members = [list(own) for own in members]
         self.seats = [[self.match.seat(packed, player) for packed in own] for player, own in enumerate(members)]
+        self.equilibria: list[Sequence[np.ndarray]] = []
         shape = tuple(map(len, members))
         self.standings = Standings(
             np.zeros((len(shape), *shape)), np.zeros(shape, int), [np.ones(n) / n for n in shape]
@@ -101,47 +104,66 @@ class League:
     def advance(self, share: float, rng: np.random.Generator, effort: Effort) -> Round:
         if not self.standings.runs.all():
             self.standings = self._measured(self.standings, self.seats, OPENING_BATCHES * self.runs, rng, effort)
-        responders = self.responders(self.standings.mix, fresh_seed(rng))
+            self.equilibria = [self.standings.mix]
+        responders = self._responders(rng)
         course = train(responders, self.lesson, fresh_seed(rng), headed(effort, "best responses"))
-        policies = responders.policies().items()
+        policies, runs = (
+            responders.policies().items(),
+            int(MEASURING_SHARE * course.episodes) if self.big else course.episodes,
+        )
         newcomers = [new | {"name": f"network {len(self.members[p]) + 1}"} for p, new in policies]
         seats = [[*own, self.match.seat(new, player)] for player, (own, new) in enumerate(zip(self.seats, newcomers))]
-        self.standings = self._measured(
-            self.standings.grown(list(map(len, seats))), seats, course.episodes, rng, effort
-        )
+        self.standings = self._measured(self.standings.grown(list(map(len, seats))), seats, runs, rng, effort)
         self.seats, self.members = seats, [[*own, new] for own, new in zip(self.members, newcomers)]
-        mix = self.standings.mix
+        self.equilibria.append(mix := self.standings.mix)
         earned = {"value of the meta-game": float(self.standings.scores(0) @ mix[0])}
         if self.referee and (gap := self.referee.hear(self.table(mix), mix)) is not None:
             earned["true gap"] = gap
         return Round(course.steps, course.episodes, earned, bool(self.referee and self.referee.satisfied))
 
     @property
+    def big(self) -> bool:
+        """Whether the true gap is not to be had."""
+        return self.referee is None or self.referee.retired
+
+    @property
     def mix(self) -> list[np.ndarray]:
-        """The answer."""
-        mix = self.referee.best if self.referee and self.referee.best else self.standings.mix
-        return [np.pad(weights, (0, len(own) - len(weights))) for weights, own in zip(mix, self.members)]
+        """The answer: the best equilibrium where that is known, and else the mean of all.
+
+        The last one alone trusts that the others have no better policies than they have found so far.
+        """
+        mixes = [self.referee.best] if self.referee and self.referee.best else self.equilibria or [self.standings.mix]
+        return [
+            np.mean([np.pad(mix[player], (0, len(own) - len(mix[player]))) for mix in mixes], axis=0)
+            for player, own in enumerate(self.members)
+        ]
 
     def table(self, mix: Sequence[np.ndarray]) -> list[Seat]:
         return [mixed(own, weights) for own, weights in zip(self.seats, mix)]
 
-    def responders(self, mix: Sequence[np.ndarray], seed: int) -> Responders:
-        standings, origins = Standings(self.standings.totals, self.standings.runs, mix), {}
-        for player, own in enumerate(self.members):
-            ranked = (own[at] for at in np.argsort(-standings.scores(player), kind="stable"))
-            origins[player] = next((each for each in ranked if self._is_like_new(each, player)), None)
-        stuck = [player for player, weights in enumerate(self.standings.mix) if not weights[-1]]
-        return Responders(self.match, self.table(mix), origins, self.runs, seed, stuck)
-
     def state(self) -> dict[str, Any]:
         heard = self.referee and {name: getattr(self.referee, name) for name in ("gaps", "best", "retired")}
-        return {"members": self.members, "standings": vars(self.standings), "referee": heard}
+        standings = vars(self.standings)
+        return {"members": self.members, "standings": standings, "equilibria": self.equilibria, "referee": heard}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.admit(state["members"])
-        self.standings = Standings(**state["standings"])
+        self.standings, self.equilibria = Standings(**state["standings"]), state["equilibria"]
         if self.referee and state["referee"]:
             self.referee.gaps, self.referee.best, self.referee.retired = state["referee"].values()
+
+    def _responders(self, rng: np.random.Generator) -> Responders:
+        latest, origins = self.standings.mix, {}
+        for player, own in enumerate(self.members):
+            ranked = (own[at] for at in np.argsort(-self.standings.scores(player), kind="stable"))
+            origins[player] = next((each for each in ranked if self._is_like_new(each, player)), None)
+        table = self.table(latest)
+        if self.big:
+            # A response to the equilibrium alone would learn its few paths by heart, and lose to all else.
+            mixes = [(1 - VARIETY) * last + VARIETY * mean for last, mean in zip(latest, self.mix)]
+            table = [Trembling(seats, weights, TREMOR) for seats, weights in zip(self.seats, mixes)]
+        stuck = [player for player, weights in enumerate(latest) if not weights[-1]]
+        return Responders(self.match, table, origins, self.runs, fresh_seed(rng), stuck)
 
     def _is_like_new(self, packed: Packed, player: int) -> bool:
         like = packed["kind"] == "network" and packed["width"] == self.match.width
