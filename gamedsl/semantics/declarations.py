@@ -100,7 +100,9 @@ def _parameter(member: Member, env: Env) -> Expr | Deferred:
 
 def _given(member: Member, index: Domain | None, within: Domain | None, env: Env) -> Expr:
     value, span = env.unit.bindings[member], member.span
-    if index and isinstance(value, str | os.PathLike) and os.path.splitext(value)[1]:
+    usual = patterns.ruled_out(lambda: env.check(member.node[3])) if within is None and member.node[3] else None
+    is_array = index or (usual and isinstance(usual.type, Array))
+    if is_array and isinstance(value, str | os.PathLike) and os.path.splitext(value)[1]:
         from gamedsl.formats.tables import read_array
 
         value = read_array(value, member.module.library.disk.read)
@@ -110,14 +112,13 @@ def _given(member: Member, index: Domain | None, within: Domain | None, env: Env
         members = conversion.decode(within.all(), within.type)
         value = next((each for each in members if label(each) == value), value)
     given = from_python(value, span)
-    if within is None and member.node[3]:
-        usual = patterns.ruled_out(lambda: env.check(member.node[3]))
-        entry, expected = (_entry_type(each.type) if each else None for each in (given, usual))
+    if usual:
+        entry, expected = _entry_type(given.type), _entry_type(usual.type)
         if isinstance(expected, Number) and isinstance(entry, Symbol) and entry.members != (None,):
             message = f"`{member.name}` is {expected}, but it was given `{label(entry.members[0])}`"
             hint = "give true or false" if expected.kind == "bool" else "give a number, with a point for decimals"
             raise ModelError(message, span, hint)
-        if usual and isinstance(usual.type, Array) and not index and not usual.type.index.is_counting:
+        if isinstance(usual.type, Array) and not index and not usual.type.index.is_counting:
             return op.fitted(given, usual.type, f"`{member.name}`", span)
     return given
 

@@ -53,6 +53,19 @@ def test_a_commitment_keeps_its_value(method, scale, shift):
     assert (gamedsl.stackelberg(game, method=method).value - shift) / scale == pytest.approx(3.5)
 
 
+@pytest.mark.parametrize("ruin", [1e3, 1e9, 1e12])
+def test_a_ruinous_action_does_not_hide_the_best_commitment(ruin):
+    game = gamedsl.game([[2, 4], [1, 3], [-ruin, -ruin]], [[1, 0], [0, 1], [0, 0]])
+    assert gamedsl.stackelberg(game, method="milp").value == pytest.approx(3.5)
+
+
+@pytest.mark.parametrize("deployments", [["resources 3"], ["decide x[1..3] in bool", "coverage x[t]"]])
+def test_an_average_holds_in_any_unit(deployments):
+    spent = "sum(cover)" if len(deployments) == 1 else "sum(x)"
+    lines = ["targets t in 1..3", *deployments, f"on average 1e-12 * {spent} <= 1e-12", *ZERO_SUM]
+    assert answer(model("security", *lines), "stackelberg(M)").value == pytest.approx(-1.2)
+
+
 @pytest.mark.parametrize("deployments", [["resources 1"], ["decide x in 1..3", "coverage x == t"]])
 def test_a_large_score_leaves_chances_that_add_up(deployments):
     lines = ["targets t in 1..3", *deployments, "response softmax(utility)", *ZERO_SUM, "    reward 1e9 to everyone"]

@@ -13,6 +13,7 @@ from gamedsl.linear import Program
 from gamedsl.solvers.games.multiple_lps import induce
 
 TIGHT_NONZEROS = 400_000
+DEEPEST_LOSS = 1e4  # times the most that a lottery can gain over one action
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,20 +62,30 @@ def bayesian_commitment(
     payoffs: list[np.ndarray], effort: Effort, solver: str | None = None
 ) -> tuple[np.ndarray, tuple[int, ...], float]:
     """The lottery, each kind's reply, and the program's bound on the leader's payoff."""
-    floors = [float(table[0].min()) for table in payoffs]
-    scale = sum(float(np.ptp(table[0])) for table in payoffs) or 1.0
-    built = leader_program([np.stack([table[0] - floor, table[1]]) for table, floor in zip(payoffs, floors)], scale)
+    pure, pure_replies, sure = _best_pure(payoffs)
+    tops = [float(table[0].max()) for table in payoffs]
+    # A ruinous payoff would dwarf the others below the solver's tolerances. Raising it leaves the bound true.
+    floors = [max(float(table[0].min()), top - DEEPEST_LOSS * (sum(tops) - sure)) for table, top in zip(payoffs, tops)]
+    scale = max(sum(tops) - sum(floors), 0.0) or 1.0
+    raised = [np.stack([(table[0] - floor).clip(0), table[1]]) for table, floor in zip(payoffs, floors)]
+    built = leader_program(raised, scale)
     gap = effort.tolerance_or(1e-8 * scale) / scale / 2
     solution = built.program.solve(effort, solver, gap=gap, options={"mip_feasibility_tolerance": 1e-9})
     bound = min(solution.bound * scale + sum(floors), np.sum([table[0].max(axis=1) for table in payoffs], axis=0).max())
     if solution.feasible:
         replies = tuple(int(own[solution.values[q].argmax()]) for q, own in zip(built.picks, built.replies))
         # The program keeps its rows only roughly, so the lottery for these replies is found again.
-        aim = np.sum([table[0, :, reply] for table, reply in zip(payoffs, replies)], axis=0)
+        aim, earned = (np.sum([t[0, :, r] for t, r in zip(tables, replies)], axis=0) for tables in (raised, payoffs))
         rivals = np.hstack([table[1] - table[1][:, [reply]] for table, reply in zip(payoffs, replies)])
-        if best := induce(aim, rivals, Effort(seed=0))[0]:
+        if (best := induce(aim, rivals, Effort(seed=0))[0]) and best.chances @ earned >= sure:
             return best.chances, replies, bound
+    return pure, pure_replies, bound
+
+
+def _best_pure(payoffs: list[np.ndarray]) -> tuple[np.ndarray, tuple[int, ...], float]:
+    """The best commitment to one action, each kind's reply, and what the leader earns."""
     favourites = [np.lexsort(table)[:, -1] for table in payoffs]
-    rows = np.arange(len(built.lottery))
-    row = int(np.sum([table[0, rows, own] for table, own in zip(payoffs, favourites)], axis=0).argmax())
-    return (rows == row).astype(float), tuple(int(own[row]) for own in favourites), bound
+    rows = np.arange(payoffs[0].shape[1])
+    earned = np.sum([table[0, rows, own] for table, own in zip(payoffs, favourites)], axis=0)
+    row = int(earned.argmax())
+    return (rows == row).astype(float), tuple(int(own[row]) for own in favourites), float(earned[row])

@@ -1,0 +1,67 @@
+"""Input past a limit, cells that could be misread, and output that cannot be written."""
+
+import math
+import os
+import subprocess
+import sys
+
+import pytest
+
+import gamedsl
+from tests.properties.models import answer, model
+
+posix = pytest.mark.skipif(os.name != "posix", reason="it needs a POSIX shell")
+
+
+def shell(before, command):
+    script = f'{before}\n"$0" -m gamedsl {command}'
+    return subprocess.run(["sh", "-c", script, sys.executable], capture_output=True, text=True, check=False)
+
+
+@pytest.mark.parametrize(
+    ("module", "query"),
+    [
+        ("tiger", 'plan(Tiger, horizon=10**12, method="incremental_pruning")'),
+        ("forest", "plan(Forest, against=[Scatter, none], grid=3, runs=10**12)"),
+    ],
+)
+def test_a_count_past_the_memory_is_refused_before_the_work(module, query):
+    with pytest.raises(gamedsl.ModelError, match="would take"):
+        answer(f"import std.{module}", query)
+
+
+@pytest.mark.parametrize("cell", ["NaN", "NA", "inf"])
+def test_a_lacking_first_number_of_an_array_is_no_title(cell, tmp_path):
+    (tmp_path / "worth.csv").write_text(f"{cell}\n5\n6\n")
+    text = model("problem", "param worth = [1, 2, 3]", "decide x in bool", "maximize x * sum(worth)")
+    with pytest.raises(gamedsl.ModelError, match=r"worth\.csv:1:1: expected a number"):
+        gamedsl.optimize(gamedsl.parse(text, worth=tmp_path / "worth.csv").M)
+
+
+def test_a_file_sets_an_array_that_has_no_index_set(tmp_path):
+    (tmp_path / "worth.csv").write_text("worth\n5\n6\n")
+    text = model("problem", "param worth = [1, 2, 3]", "decide x in bool", "maximize x * sum(worth)")
+    assert gamedsl.optimize(gamedsl.parse(text, worth=str(tmp_path / "worth.csv")).M).value == 11
+
+
+@pytest.mark.parametrize("heading", ["count", "Counts"])
+def test_the_counts_of_plays_weigh_them(heading):
+    text = model("game", "unknown w = 0", "players A", "play:", "    choose x in {a, b}", "    reward w * (x == a)")
+    result = gamedsl.fit(gamedsl.parse(text).M, {"x": ["a", "b"], heading: [3, 1]})
+    assert result.parameters["w"] == pytest.approx(math.log(3), abs=1e-4)
+
+
+@posix
+def test_a_write_that_fails_midway_names_its_file_and_keeps_the_earlier_ones(tmp_path):
+    gamedsl.plan(gamedsl.load("std.tiger").Tiger, horizon=2).save(tmp_path / "plan-Tiger")
+    earlier = {path: path.read_bytes() for path in tmp_path.glob("*/*")}
+    run = shell("ulimit -f 8", f"solve std.tiger --query 'plan(Tiger, horizon=3)' --out '{tmp_path}' > /dev/null")
+    assert run.returncode == 1
+    assert f"cannot write {tmp_path.resolve() / 'plan-Tiger' / 'plot.png'}" in run.stderr
+    assert {path: path.read_bytes() for path in tmp_path.glob("*/*")} == earlier
+
+
+@posix
+def test_a_closed_standard_output_is_no_fault():
+    run = shell("", "solve std.kuhn >&-")
+    assert (run.returncode, run.stderr) == (0, "")
