@@ -41,3 +41,12 @@ def test_an_answer_that_compiling_cut_short_says_so(monkeypatch):
     monkeypatch.setattr(Kernel, "seconds_compiling", 0)
     assert "compiling" in gamedsl.simulate(tiger, horizon=2, time_limit=1e-9).notes[-1]
     assert "compiling" not in gamedsl.simulate(tiger, horizon=2).notes[-1]
+
+
+def test_a_brief_process_loads_a_kernel_for_little_work_but_compiles_none(monkeypatch, tmp_path):
+    monkeypatch.setattr("numba.core.config.CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(Kernel, "_steps_of_all", float("inf"))
+    monkeypatch.setattr(Kernel, "brief_process", True)
+    assert Kernel(_count).sized(100_000) is _count
+    assert Kernel(_count).sized(10**7)(np.zeros(1)) == 1
+    assert Kernel(_count).sized(100_000) is not _count

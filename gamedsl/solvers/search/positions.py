@@ -114,7 +114,8 @@ class Course:
         starts, moves = np.flatnonzero(self.start), self.transitions
         model = (self.first_choice, moves.indptr, moves.indices, moves.data, self.rewards, starts, self.start[starts])
         kernel = _follow.sized(len(left) * 20.0 * len(self.start) * min(steps, 100))
-        work = kernel(model, self.gene, self.shifts, rows, seated, steps, self.discount, faint, totals, left)
+        room = *np.empty((2, len(self.start)), np.int64), *np.zeros((2, len(self.start)))
+        work = kernel(model, self.gene, self.shifts, rows, seated, steps, self.discount, faint, room, totals, left)
         return totals, left * (self.horizon is None), work
 
     def values(self, rows: np.ndarray) -> np.ndarray:
@@ -165,13 +166,13 @@ def _follow(
     steps: int,
     discount: float,
     faint: float,
+    room: tuple[np.ndarray, ...],
     totals: np.ndarray,
     left: np.ndarray,
 ) -> int:
     """Carries the discounted chance of each state forward, touching only the states that play reaches."""
     first_choice, first_entry, targets, chances, rewards, starts, start_chances = model
-    size, work = gene.shape[1], 0
-    states, masses, reached, inflow = np.empty(size, np.int64), np.empty(size), np.empty(size, np.int64), np.zeros(size)
+    (states, reached, masses, inflow), work = room, 0
     for match in range(seated.shape[1]):
         count = len(starts)
         for place in range(count):
