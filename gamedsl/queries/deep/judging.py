@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gamedsl.effort import Effort
+from gamedsl.effort import Effort, Errand
 from gamedsl.forms.mdp import default_tolerance
 from gamedsl.forms.seats import Seat
 from gamedsl.forms.senses import Packed, PackedSeat
@@ -20,7 +20,6 @@ from gamedsl.solvers.deep.episodes import batch_runs
 from gamedsl.solvers.deep.psro import headed
 from gamedsl.solvers.deep.training import Course
 from gamedsl.solvers.experience.rollout import OutOfTime, rollout
-from gamedsl.solvers.markov.errand import Errand
 
 # Trains a response to the seats for each learner, as long as the effort lasts. It is empty if none was trained.
 Exploit = Callable[[Sequence[Seat], Effort], Mapping[int, Packed]]

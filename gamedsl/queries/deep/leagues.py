@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from gamedsl.diagnostics import ModelError
-from gamedsl.effort import Effort
+from gamedsl.effort import Effort, Errand
 from gamedsl.forms.seats import Seat
 from gamedsl.forms.senses import Packed, PackedSeat
 from gamedsl.ir.values import label
@@ -26,7 +26,6 @@ from gamedsl.solvers.deep.dqn import Responders
 from gamedsl.solvers.deep.networks import one_thread
 from gamedsl.solvers.deep.psro import League, Referee, headed
 from gamedsl.solvers.deep.training import Budget, Course, train
-from gamedsl.solvers.markov.errand import Errand
 
 ITERATIONS, LESSON_BATCHES = 12, 24
 FEWEST_LESSONS = 20  # under a time limit, a response takes no more of it than leaves room for about this many

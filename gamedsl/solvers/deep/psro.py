@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gamedsl.effort import Effort
+from gamedsl.effort import Effort, Errand
 from gamedsl.forms.normal import NormalForm
 from gamedsl.forms.seats import Seat
 from gamedsl.forms.senses import Match, Packed
@@ -15,7 +15,6 @@ from gamedsl.solvers.deep.episodes import batch_runs
 from gamedsl.solvers.deep.mixtures import Mixture, Trembling, mixed
 from gamedsl.solvers.deep.training import Budget, Round, fresh_seed, train
 from gamedsl.solvers.games.choice import equilibrium
-from gamedsl.solvers.markov.errand import Errand
 
 RUNS_AT_ONCE = 8192
 FEWEST_RUNS = 32  # for an entry of the meta-game

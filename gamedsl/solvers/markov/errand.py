@@ -1,3 +1,0 @@
-from gamedsl.effort import Errand
-
-__all__ = ["Errand"]
