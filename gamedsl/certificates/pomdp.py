@@ -3,8 +3,9 @@
 import numpy as np
 
 from gamedsl.forms.markov import MarkovModel
-from gamedsl.forms.mdp import NO_CHOICE, expected, rows_of
+from gamedsl.forms.mdp import NO_CHOICE, expected
 from gamedsl.forms.policies import NO_NODE, PolicyGraph
+from gamedsl.forms.sparse import rows_of
 from gamedsl.oracles.graph_chain import GraphChain
 
 ENTRIES_AT_ONCE = 2_000_000

@@ -13,8 +13,7 @@ import numpy as np
 from gamedsl.diagnostics import ModelError
 from gamedsl.diagnostics.limits import require_memory
 from gamedsl.forms.markov import MarkovModel, percept_label
-from gamedsl.forms.mdp import rows_of
-from gamedsl.forms.sparse import offsets, ranges
+from gamedsl.forms.sparse import offsets, ranges, rows_of
 
 RESERVED = frozenset(
     "discount values states actions observations T O R uniform identity reward cost start include exclude reset".split()  # noqa: SIM905

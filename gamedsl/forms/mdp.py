@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from gamedsl.forms.markov import IDLE, MarkovModel
-from gamedsl.forms.sparse import Sparse, offsets, ranges
+from gamedsl.forms.sparse import Sparse, offsets, rows_of
 
 NO_CHOICE = -1
 ROUNDING = 2e-14  # relative to the largest number in a sum, what floats cannot resolve
@@ -107,13 +107,6 @@ def expected(matrix: Sparse, values: np.ndarray) -> np.ndarray:
     if entries > WORTH_SCIPY or (entries > 1000 and "scipy.sparse" in sys.modules):
         return matrix.scipy @ values
     return np.bincount(matrix.rows, matrix.data * values[matrix.indices], matrix.shape[0]).astype(float, copy=False)
-
-
-def rows_of(matrix: Sparse, rows: np.ndarray) -> Sparse:
-    starts = matrix.indptr[rows]
-    lengths = matrix.indptr[rows + 1] - starts
-    entries = ranges(starts, lengths)
-    return Sparse(offsets(lengths), matrix.indices[entries], matrix.data[entries], matrix.width)
 
 
 def choice_chances(form: MarkovModel, player: int, table: np.ndarray) -> np.ndarray:

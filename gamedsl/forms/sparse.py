@@ -50,3 +50,10 @@ def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """`arange(start, start + count)` of each pair, joined."""
     ends = np.cumsum(counts)
     return np.repeat(starts - (ends - counts), counts) + np.arange(ends[-1] if len(ends) else 0)
+
+
+def rows_of(matrix: Sparse, rows: np.ndarray) -> Sparse:
+    starts = matrix.indptr[rows]
+    lengths = matrix.indptr[rows + 1] - starts
+    entries = ranges(starts, lengths)
+    return Sparse(offsets(lengths), matrix.indices[entries], matrix.data[entries], matrix.width)

@@ -10,8 +10,7 @@ import numpy as np
 
 from gamedsl.forms.genome import Choices, Genome
 from gamedsl.forms.markov import IDLE, MarkovModel
-from gamedsl.forms.mdp import rows_of
-from gamedsl.forms.sparse import Sparse
+from gamedsl.forms.sparse import Sparse, rows_of
 from gamedsl.forms.table_dynamics import TableDynamics
 from gamedsl.kernels import Kernel
 from gamedsl.solvers.search.pairing import mean_scores, pairings
