@@ -70,11 +70,11 @@ def _packed(seat: Seat) -> dict[str, Any]:
 def _seat(data: Mapping[str, Any], listing: Any) -> Seat:
     kind = data["kind"]
     if kind == "table":
-        table, states, actions = data["table"], len(listing.states), len(listing.actions[data["position"]])
+        table, states, options = data["table"], len(listing.states), len(listing.actions[data["position"]])
         if table.dtype.kind == "f":
-            _chances(table, *table.shape[:-2][:1], states, actions, may_be_blank=True)
+            _chances(table, *table.shape[:-2][:1], states, options, may_be_blank=True)
         else:
-            _positions(table, IDLE, actions, *table.shape[:-1][:1], states)
+            _positions(table, IDLE, options, *table.shape[:-1][:1], states)
         return StatePolicy(listing, data["position"], table, data["values"])
     actions = _labels(data["actions"])
     if kind == "lottery":

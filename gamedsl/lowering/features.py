@@ -40,9 +40,9 @@ def features(leaves: Leaves, of: Type) -> np.ndarray:
             plain = (leaves[0] == NOT_A_SYMBOL)[..., None]
             return np.concatenate([features(leaves[:1], symbols), features(leaves[1:], other) * plain], axis=-1)
     assert isinstance(of, Set)
-    members = features(leaves[1:], of.member)
-    held = np.arange(members.shape[-2]) < leaves[0][..., None]
-    return (members * held[..., None]).sum(axis=-2)
+    entries = features(leaves[1:], of.member)
+    held = np.arange(entries.shape[-2]) < leaves[0][..., None]
+    return (entries * held[..., None]).sum(axis=-2)
 
 
 def cell_grid(of: Type) -> Grid | None:

@@ -44,10 +44,10 @@ def unrolled(form: MarkovModel, horizon: int) -> GameTree:
             tree.branch(above, CHANCE, state, matrix.data[entries])
             latest = np.stack([form.choice_actions[choice[above]], form.observations.of_entry[entries]], axis=2)
             histories = np.concatenate([histories[rows[above]], latest], axis=2)
-    player = np.array(owners, np.int32)
+    owner = np.array(owners, np.int32)
     names = Lazy(len(owners), partial(_names, form, owners, stories))
     situations = Infosets(
-        player, np.array(sizes)[player], names, [form.actions[p] for p in owners], ["move"] * len(owners)
+        owner, np.array(sizes)[owner], names, [form.actions[p] for p in owners], ["move"] * len(owners)
     )
     outcomes = Lazy(len(form.states), lambda at: [("state", form.states[s]) for s in at.tolist()])
     return GameTree(form.players, *tree.arrays(), rewards.T, situations, outcomes)

@@ -23,7 +23,7 @@ STORED_OBJECTS = {"policy": "gamedsl.queries.policy:Policy", "unknowns": "gameds
 def save_result(result: Result, folder: Path) -> list[Path]:
     """No older file is replaced until all of the new ones are whole."""
     writers: dict[str, Callable[[Path], Any]] = dict(result.files)
-    stored = {name: each for name in STORED_OBJECTS if getattr(each := result.objects.get(name), "storable", False)}
+    stored = {n: each for n, each in result.objects.items() if n in STORED_OBJECTS and getattr(each, "storable", False)}
     objects = {name + getattr(each, "suffix", ".zip"): each.save for name, each in stored.items()}
     writers |= objects
     tables = [Table(table.title, list(table.columns), list(table.rows)) for table in result.tables()]

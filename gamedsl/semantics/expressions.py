@@ -271,7 +271,7 @@ def _members(node: Node, env: Env) -> Expr:
 
 
 def _require_no_params_among_symbols(node: Node, env: Env) -> None:
-    words = [(item, env.member(item.word)) for item in node.children if item.kind == "variable"]
+    words: list[tuple[Any, Any]] = [(item, env.member(item.word)) for item in node.children if item.kind == "variable"]
     first = [item.word for item, _ in words if env.unit.symbols.get(item.word) is item and item.word not in WORDS]
     new = [word for word in first if env.lookup(word) is None]
     for item, member in words:

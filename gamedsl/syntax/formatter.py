@@ -107,7 +107,7 @@ class _Spacing:
 
     def line(self, line: Line, depth: int) -> str:
         """What a bracket holds is indented one level more than the line on which the bracket opens."""
-        pieces, opened = [], list[int]()
+        pieces, opened = list[str](), list[int]()
         level, before = depth, None
         for token in self._merged(line.tokens):
             if token.kind == "newline":

@@ -196,3 +196,9 @@ def test_a_huge_penalty_that_forbids_a_choice_costs_no_digits(method, discount):
     result = plan(listed(P, R, discount), method=method)
     assert result.status == "optimal"
     assert result.value == pytest.approx(plan(listed(P[:, 1:], R[:, 1:], discount)).value, abs=2e-7)
+
+
+def test_a_model_of_costs_shows_costs_for_each_state():
+    form = replace(gamedsl.mdp([np.eye(1)], [[-1.0]], discount=0.9).markov(), costs=True)
+    result = gamedsl.plan(FormModel(form))
+    assert (result.value, *result.values) == pytest.approx((10, 10))

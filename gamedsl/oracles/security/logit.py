@@ -7,7 +7,7 @@ deters, each term rises concavely to its peak, and elsewhere its best is at an e
 import numpy as np
 
 from gamedsl.forms.security import SecurityGame
-from gamedsl.oracles.security.attacks import softmax, scores_at
+from gamedsl.oracles.security.attacks import scores_at, softmax
 
 
 def log_omega(z: np.ndarray) -> np.ndarray:

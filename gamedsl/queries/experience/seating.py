@@ -116,7 +116,7 @@ def script_seat(
         from gamedsl.queries.deep.packing import seated
 
         return seated(seat, model, player)
-    if isinstance(seat, StateSeat) and not model.traits.has_state and seat.listing.factors:
+    if isinstance(seat, StateSeat) and not model.traits.has_state and seat.listing and seat.listing.factors:
         raise ModelError(f"this policy plays by the state of another model, and {model.name} has no state", model.span)
     return (
         _story_seat(seat, model, player, horizon) if isinstance(seat, Situations) and model.traits.has_state else seat

@@ -50,7 +50,8 @@ class Listed:
 
 class Subject:
     def __init__(self, model: Model, horizon: Any = None, discount: Any = None) -> None:
-        self.model, self._unrolling = model, {}
+        self.model = model
+        self._unrolling: dict[str, Any] = {}
         if model.traits.has_state:
             self._unrolling = {
                 "horizon": model.traits.horizon if horizon is None else whole("horizon", horizon),

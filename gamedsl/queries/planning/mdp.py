@@ -71,6 +71,7 @@ def plan_mdp(form: MarkovModel, effort: Effort, method: Method | None = None) ->
 def _result(form: MarkovModel, policy: StatePolicy, bounds: Bounds, effort: Effort, method: str) -> Result:
     result, values = bounded(form, bounds, effort), policy.values
     assert values is not None
+    values = 0.0 - values if form.costs else values
     first = policy.table if form.horizon is None else policy.table[0]
     result.method, result.objects = method, {"policy": Policy({form.players[0]: policy}), "values": values}
     result.notes = [f"{outline(form)}."]
