@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -19,6 +20,8 @@ from gamedsl.syntax.nodes import Node
 
 GRAMMAR = Path(__file__).parents[1] / "grammar" / "game.lark"
 MOST_ERRORS = 10
+
+_one_at_a_time = threading.Lock()  # Lark's indenter keeps its levels on the parser, which all threads share
 
 
 class _Layout(Indenter):
@@ -87,7 +90,8 @@ def parse_expression(source: Source) -> Node:
 
 def _parsed(text: str, start: str) -> Tree[Token]:
     try:
-        return _parser().parse(text, start=start)
+        with _one_at_a_time:
+            return _parser().parse(text, start=start)
     except UnexpectedInput as error:
         raise explain(error, text) from None
 

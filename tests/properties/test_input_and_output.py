@@ -4,6 +4,7 @@ import math
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -65,3 +66,15 @@ def test_a_write_that_fails_midway_names_its_file_and_keeps_the_earlier_ones(tmp
 def test_a_closed_standard_output_is_no_fault():
     run = shell("", "solve std.kuhn >&-")
     assert (run.returncode, run.stderr) == (0, "")
+
+
+def test_threads_parse_side_by_side():
+    text = model("game", "players A", "play:", *["    if true:", "        reward (1 +", "1)"] * 30)
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(4) as threads:
+            files = list(threads.map(gamedsl.parse, [text] * 12))
+    finally:
+        sys.setswitchinterval(usual)
+    assert [gamedsl.nash(file.M).value for file in files] == [60] * 12
