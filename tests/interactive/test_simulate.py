@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import gamedsl
+from gamedsl.solvers.interactive import lookahead
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -53,3 +54,19 @@ def test_a_seated_belief_takes_the_params_of_the_query_unless_it_has_its_own():
     assert untold.returns == told.returns
     assert untold.grain_of_truth["i"]
     assert not played(file.Follower(accuracy=0.7), file.Leader).grain_of_truth["i"]
+
+
+def test_a_search_that_is_abandoned_in_a_wide_step_keeps_its_earlier_bounds(monkeypatch):
+    def bounded(tree, time, beliefs, reach, ceiling, floor):
+        if floor:
+            tree._abandons = lambda: True
+        return usual(tree, time, beliefs, reach, ceiling, floor)
+
+    wary, usual = gamedsl.load("std.two_tigers").Wary, lookahead.Tree._bounded
+    exact = gamedsl.plan(wary, horizon=6).value
+    monkeypatch.setattr(lookahead, "SLICE", 2)
+    monkeypatch.setattr(lookahead.Tree, "_bounded", bounded)
+    monkeypatch.setattr("gamedsl.solvers.interactive.search.FIRST_WIDTH", 2)
+    cut = gamedsl.plan(wary, horizon=6)
+    assert cut.status == "bounded"
+    assert cut.bounds[0] - 1e-9 <= exact <= cut.bounds[1] + 1e-9

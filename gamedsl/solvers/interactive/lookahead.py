@@ -19,8 +19,13 @@ from gamedsl.solvers.interactive.envelopes import Ceiling, Floor
 TIE = 1e-10  # values this close, as a share of the largest reward, are equal
 SIDE_ACTIONS = 0.2  # how much the search cares for an action that the known plan does not play
 HURRIED_WIDTH = 8
+SLICE = 4096  # beliefs that are bounded between two looks at the clock
 UNLIMITED = 2**62
 NONE = np.zeros(0, np.int64)
+
+
+class Abandoned(Exception):
+    """Time ran out in a wide step, and an earlier tree has given a plan."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,7 @@ class Tree:
         whole_or_none: bool = False,
     ) -> None:
         self.stages, self.sampling, self.surprises = stages, sampling, goal.surprises
+        self._abandons = goal.hurried if floor else bool
         self.tie = TIE * stages.scale
         self.whole = True  # every action that may be best was opened
         self.narrowed = False  # some node was left closed
@@ -99,7 +105,11 @@ class Tree:
     def _bounded(
         self, time: int, beliefs: np.ndarray, reach: np.ndarray, ceiling: Ceiling, floor: Floor | None
     ) -> tuple[Layer, np.ndarray]:
-        worth = ceiling.at(beliefs)
+        worth = np.empty((len(beliefs), ceiling.linear.shape[1]))
+        for start in range(0, len(beliefs), SLICE):
+            if start and self._abandons():
+                raise Abandoned
+            worth[start : start + SLICE] = ceiling.at(beliefs[start : start + SLICE])
         if ceiling.exact:
             known, action = row_maxima(worth), worth.argmax(axis=1)
         elif floor is None:

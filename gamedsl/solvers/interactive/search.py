@@ -8,7 +8,7 @@ from gamedsl.forms.interactive import Plan
 from gamedsl.forms.stages import Stages
 from gamedsl.solvers.interactive.endgame import extended, last_stage
 from gamedsl.solvers.interactive.envelopes import Ceiling, Floor, ceilings, point_based
-from gamedsl.solvers.interactive.lookahead import Goal, Sampling, Tree
+from gamedsl.solvers.interactive.lookahead import Abandoned, Goal, Sampling, Tree
 
 FIRST_WIDTH = 256
 WIDENING = 16
@@ -33,10 +33,15 @@ def search(stages: Stages, goal: Goal, sampling: Sampling) -> Found:
     ending, pruned = last_stage(stages), sampled
     ceiling = ceilings(stages, ending.vectors)
     best: Floor | None = None
+    found: Found | None = None
     upper, width, count = np.full(len(stages.starts), np.inf), min(FIRST_WIDTH, goal.widest), FEWEST_POINTS
     while True:
         head = ceiling[: len(ceiling) - len(ending.vectors)]
-        tree = Tree(stages, head, best, width, sampling, goal)
+        try:
+            tree = Tree(stages, head, best, width, sampling, goal)
+        except Abandoned:
+            assert found
+            return found
         if tree.whole and (not sampled or (modelled and tree.size <= SMALL_TREE)):
             return _finished(tree, ceiling, ending, goal)
         floor, had_floor = point_based(stages, tree.points(count), ending), best is not None
@@ -45,9 +50,10 @@ def search(stages: Stages, goal: Goal, sampling: Sampling) -> Found:
         lower, upper = _worth(stages, best), np.minimum(upper, tree.values)
         closed = not (modelled or sampled) and (upper - lower).max() <= goal.gap
         spent = tree.full and pruned
+        estimate = tree.values if had_floor or not tree.narrowed else lower
+        found = Found(best.plan, estimate if sampled else upper, lower, False, tree.size)
         if closed or spent or not tree.narrowed or width >= goal.widest or goal.hurried():
-            estimate = tree.values if had_floor or not tree.narrowed else lower
-            return Found(best.plan, estimate if sampled else upper, lower, False, tree.size)
+            return found
         if not pruned and (tree.full or tree.size > WORTH_PRUNING):
             ending, pruned = extended(stages, ending, goal.hurried), True
             ceiling = ceilings(stages, ending.vectors)
