@@ -34,12 +34,12 @@ class Run:
 class Row:
     title: str
     cold: Run
-    warm: Run
+    warm: Run | None
     python: Run | None
 
     def __str__(self):
-        status = re.search(r"^\w+\(.*\): (\w+)", self.warm.output, re.MULTILINE)
-        figures = f"{self.cold!s:>7}{self.warm!s:>7}{self.python or ''!s:>7}{self.cold.megabytes:6.0f}"
+        status = re.search(r"^\w+\(.*\): (\w+)", self.cold.output, re.MULTILINE)
+        figures = f"{self.cold!s:>7}{self.warm or ''!s:>7}{self.python or ''!s:>7}{self.cold.megabytes:6.0f}"
         return f"{figures}  {status[1] if status else '':11} {self.title[:110]}"
 
 
@@ -63,7 +63,7 @@ def measure(path, query, options):
     with tempfile.TemporaryDirectory() as cache:
         cold = run(command, cache, options.patience)
         compiled = any(Path(cache).iterdir())
-        warm = run(command, cache, options.patience) if compiled and not options.cold else cold
+        warm = cold if not compiled else None if options.cold else run(command, cache, options.patience)
         text = f"{SOLVE_LINE.sub('', path.read_text())}\nsolve {query}\n"
         python = run(["-c", FROM_PYTHON, text], cache, options.patience) if options.python else None
     return Row(f"{path.stem}: {query}", cold, warm, python)
@@ -84,7 +84,9 @@ def main():
             if re.search(options.k, query := " ".join(line.split())):
                 rows.append(row := measure(path, query, options))
                 if options.show:
-                    print(f"## {row}  ({row.cold.wall:.1f} s on the clock)\n{row.warm.output}", flush=True)
+                    print(
+                        f"## {row}  ({row.cold.wall:.1f} s on the clock)\n{(row.warm or row.cold).output}", flush=True
+                    )
     print("   cold   warm python    MB  status      query")
     for row in sorted(rows, key=lambda row: (row.cold.failed, row.cold.seconds), reverse=True):
         print(row)
