@@ -15,7 +15,7 @@ from gamedsl.parallel import has_workers, in_order
 from gamedsl.queries.deep.checkpoints import Checkpoint, checkpoint_of
 from gamedsl.queries.deep.exact import QUICK, truth_of, within_reach
 from gamedsl.queries.deep.judging import judged
-from gamedsl.queries.deep.learners import RIVALS_SHARE, counted, require_choices, require_finite, seed_for
+from gamedsl.queries.deep.learners import ALONE_SHARE, RIVALS_SHARE, counted, require_choices, require_finite, seed_for
 from gamedsl.queries.deep.matches import ModelMatch, match_of
 from gamedsl.queries.deep.packing import RANDOM, packed_mixture, packed_strategy
 from gamedsl.queries.experience.seating import players_of, seats_of
@@ -29,7 +29,7 @@ from gamedsl.solvers.deep.training import Budget, Course, train
 
 ITERATIONS, LESSON_BATCHES = 12, 24
 FEWEST_LESSONS = 20  # under a time limit, a response takes no more of it than leaves room for about this many
-LOCAL_SHARE, LOCAL_ITERATIONS = 0.2, 3
+LOCAL_SHARE, LOCAL_ITERATIONS = 0.15, 2
 PATIENCE = 12
 CLOSE_ENOUGH = 1e-9
 
@@ -60,7 +60,7 @@ def _learned(
     referee = Referee(partial(_true_gap, match, effort), effort.tolerance_or(CLOSE_ENOUGH), patience)
     league = League(match, members, lesson, referee if within_reach(match) else None)
     kept = checkpoint_of(checkpoint, method, match, start=[[each["name"] for each in own] for own in members])
-    errand = Errand(effort, share=RIVALS_SHARE)
+    errand = Errand(effort, share=RIVALS_SHARE if league.big else ALONE_SHARE)
     course = kept.resumed(league)
     if course is None and method == "dedol" and match.modes:
         rounds = min(LOCAL_ITERATIONS, math.ceil((iterations or ITERATIONS) / 4))

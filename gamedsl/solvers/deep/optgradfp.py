@@ -21,12 +21,16 @@ from gamedsl.forms.senses import Layout, Match, Packed, Senses
 from gamedsl.solvers.deep.mixtures import with_stand_ins
 from gamedsl.solvers.deep.networks import arrays, tensors
 from gamedsl.solvers.deep.seats import into_box
-from gamedsl.solvers.deep.training import Round
+from gamedsl.solvers.deep.training import Round, between
 
 Stack = dict[str, Tensor]  # the weights of several policies, with a first axis over them
 
-CANDIDATES, RUNS, BATCHES, REUSES = 8, 192, 8, 3
-BIAS_RATE, WEIGHT_RATE = 0.12, 0.02
+CANDIDATES, RUNS, BATCHES, REUSES = 4, 768, 8, 2
+RATES = {"entry": 0.02, "head": 0.02, "bias": 0.3}
+LAST_PACE = 0.15  # of those rates, in the last batch
+# Responses are remembered with more spread, or the memory would have gaps between them. It fades like the bandwidth
+# of a kernel estimate.
+BLUR, FADING = 0.8, -0.2
 LARGEST_LOGIT, LOG_SPREADS = 6.0, (-4.0, 1.0)
 REOPENED = -1.0  # the least log spread with which a past policy starts again
 OVERSHOOT = 1.03  # so that the ends of an interval can be played
@@ -90,9 +94,8 @@ class _Choice:
     def law(self, stack: Stack) -> Any:
         centres, spreads = self._outputs(stack).unflatten(-1, (2, -1))[..., self.slots].unbind(-2)
         if self.legal is None:
-            return torch.distributions.Independent(
-                torch.distributions.Normal(centres, spreads.clamp(*LOG_SPREADS).exp(), False), 1, False
-            )
+            deviations = spreads.clamp(*LOG_SPREADS).exp().hypot(stack["blur"][self.policy])
+            return torch.distributions.Independent(torch.distributions.Normal(centres, deviations, False), 1, False)
         barred = torch.tensor(~self.legal, device=centres.device)
         return torch.distributions.Categorical(logits=centres.masked_fill(barred, -torch.inf), validate_args=False)
 
@@ -115,9 +118,9 @@ class _Candidates(Average):
     """Several policies that learn side by side, each in its own runs of a batch."""
 
     def __init__(self, senses: Senses, stack: Stack, runs: int) -> None:
-        super().__init__(senses, {name: weights.requires_grad_() for name, weights in stack.items()}, np.ones(1))
+        super().__init__(senses, stack, np.ones(1))
         self.runs, self.made = runs, list[tuple[Tensor, _Choice, Tensor]]()
-        groups = [{"params": [w], "lr": BIAS_RATE if name == "bias" else WEIGHT_RATE} for name, w in stack.items()]
+        groups = [{"params": [stack[name].requires_grad_()], "lr": rate} for name, rate in RATES.items()]
         self.optimiser = torch.optim.Adam(groups, betas=(0.6, 0.95), eps=1e-12)
 
     def start(self, view: View, rng: np.random.Generator) -> Memory:
@@ -128,8 +131,10 @@ class _Candidates(Average):
         device = self.stack["bias"].device
         self.made.append((torch.tensor(memory["run"], device=device), choice, torch.tensor(picks, device=device)))
 
-    def study(self, returns: np.ndarray) -> None:
+    def study(self, returns: np.ndarray, pace: float) -> None:
         """Climbs each policy's mean return, and uses the batch again under importance weights."""
+        for group, rate in zip(self.optimiser.param_groups, RATES.values()):
+            group["lr"] = pace * rate
         gains = (returns - returns.mean(axis=1, keepdims=True)) / (returns.std() or 1)
         paid, sampled = torch.tensor(gains, dtype=torch.float32, device=self.stack["bias"].device), None
         for _ in range(REUSES if self.made else 0):
@@ -156,9 +161,11 @@ class FictitiousPlay:
     def advance(self, share: float, rng: np.random.Generator, effort: Effort) -> Round:
         responses, earned, runs = self.responses(CANDIDATES, BATCHES, rng, effort)
         for player, average in self.averages.items():
+            number = np.floor(average.weights[-1]) + 1
+            responses[player].stack["blur"] += BLUR * number**FADING * (len(self.averages) > 1)
             stack = {name: torch.cat([past, responses[player].stack[name]]) for name, past in average.stack.items()}
             average.stack = {name: weights[-MOST_REMEMBERED:] for name, weights in stack.items()}
-            average.weights = np.append(average.weights, np.floor(average.weights[-1]) + 1)[-MOST_REMEMBERED:]
+            average.weights = np.append(average.weights, number)[-MOST_REMEMBERED:]
         return Round(runs, runs, earned)
 
     def responses(
@@ -172,7 +179,7 @@ class FictitiousPlay:
             returns = self.match.play(table, len(candidates) * count * RUNS, rng, effort.expired)
             blocks = {p: own[..., p] for p, own in zip(candidates, returns.reshape(-1, count, RUNS, len(table)))}
             for player, own in blocks.items() if batch < batches else ():
-                candidates[player].study(own)
+                candidates[player].study(own, between(1, LAST_PACE, batch / (batches - 1)))
         responses, earned = {}, {}
         for player, own in blocks.items():
             best = int(own.mean(axis=1).argmax())
@@ -197,6 +204,7 @@ class FictitiousPlay:
         drawn = draw(average.weights[None] ** 2, rng.random(count - count // 2))
         past = {name: weights[drawn] for name, weights in average.stack.items()}
         past["bias"].chunk(2, -1)[1].clamp_(min=REOPENED)
+        past["blur"].zero_()
         past["head"].chunk(2, -1)[1].zero_()
         return {name: torch.cat([fresh[name], past[name]]) for name in fresh}
 
@@ -205,5 +213,5 @@ class FictitiousPlay:
         hidden, bias = self.match.width // 4, np.zeros((count, 1, 2 * layout.outputs))
         bias[..., : layout.outputs] = rng.normal(0, scatter, (count, 1, layout.outputs))
         entry, head = rng.normal(0, 0.5, (count, layout.width, hidden)), np.zeros((count, hidden, bias.shape[-1]))
-        weights = {"entry": entry, "head": head, "bias": bias}
+        weights = {"entry": entry, "head": head, "bias": bias, "blur": np.zeros((count, 1))}
         return tensors({name: array.astype(np.float32) for name, array in weights.items()}, self.match.device)
