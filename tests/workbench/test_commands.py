@@ -15,7 +15,8 @@ from gamedsl.queries.explain import timing
 
 
 def test_explain_says_why_how_big_and_how_long(run):
-    (answer,) = json.loads(run("solve", "std.kuhn", "--query", 'nash(Kuhn, method="cfr")', "--explain", "--json")[1])
+    query = 'nash(Kuhn, method="cfr", tolerance=1e-3)'
+    (answer,) = json.loads(run("solve", "std.kuhn", "--query", query, "--explain", "--json")[1])
     explained = answer["explanation"]
     verdicts = {each["method"]: each["verdict"] for each in explained["methods"]}
     assert [method for method, verdict in verdicts.items() if verdict == "picked"] == ["cfr"]
