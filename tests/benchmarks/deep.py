@@ -1,6 +1,6 @@
 """The simulator beside an environment in plain Python, and the experiments of docs/deep.md.
 
-The experiments take two hours, and run only where GAMEDSL_TRAINING gives the share of their full time to take:
+The experiments take about two hours, and run only where GAMEDSL_TRAINING gives the share of their full time to take:
 
     GAMEDSL_TRAINING=1 python -m tests.benchmarks deep --timeout 3600
 """
