@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 LOOPBACK = "127.0.0.1"
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+# Else glibc hands a thread's freed arrays back to the system after every batch, and takes them again page by page.
+KEEP_MEMORY = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 CANNOT_START = 3  # a worker's exit status
 SETTINGS = {
     "distributed.scheduler.http.routes": [],
@@ -39,7 +41,8 @@ class _Crew:
         self._processes = [self._hired() for _ in range(size)]
 
     def _hired(self) -> subprocess.Popen[bytes]:
-        environment = ONE_THREAD | dict(os.environ) | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+        path = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+        environment = ONE_THREAD | KEEP_MEMORY | dict(os.environ) | path
         command = [sys.executable, "-P", "-m", "gamedsl.parallel.worker"]
         quiet = subprocess.DEVNULL
         return subprocess.Popen(

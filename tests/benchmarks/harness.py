@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from gamedsl.kernels import Kernel
+
 JOBS = []
 
 
@@ -68,7 +70,8 @@ def timed(function, repeat=5, warm=True, budget=4.0):
     while len(times) < repeat and sum(times) < budget:
         result = None  # so that two results are never in memory at once
         gc.collect()
-        start = time.perf_counter()
+        start, compiling = time.perf_counter(), Kernel.seconds_compiling
         result = function()
-        times.append(time.perf_counter() - start)
+        if Kernel.seconds_compiling == compiling:  # small calls add up, so a kernel may be compiled on a later one
+            times.append(time.perf_counter() - start)
     return min(times), result
