@@ -271,9 +271,9 @@ def _members(node: Node, env: Env) -> Expr:
 
 
 def _require_no_params_among_symbols(node: Node, env: Env) -> None:
-    words: list[tuple[Any, Any]] = [(item, env.member(item.word)) for item in node.children if item.kind == "variable"]
-    first = [item.word for item, _ in words if env.unit.symbols.get(item.word) is item and item.word not in WORDS]
-    new = [word for word in first if env.lookup(word) is None]
+    words = [(item, env.member(item.word)) for item in node.children if item.kind == "variable"]
+    first = {item.word: item is env.unit.symbols.get(item.word) for item, _ in words[::-1]}
+    new = [word for word, here in reversed(first.items()) if here and word not in WORDS and env.lookup(word) is None]
     for item, member in words:
         if new and member and member.kind in ("param", "unknown"):
             message = f"`{item.word}` is a param, but it stands beside the new symbol `{new[0]}`"
